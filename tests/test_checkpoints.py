@@ -293,8 +293,8 @@ def test_opening_a_checkpoint_runs_no_code():
 
 
 def test_a_format_1_checkpoint_opens_and_continues():
-    shutil.copy(FIXTURES / "checkpoint-1.npz", "run.npz")
-    expected = json.loads((FIXTURES / "checkpoint-1.json").read_text())
+    shutil.copy(FIXTURES / "format-1" / "budget-cut.npz", "run.npz")
+    expected = json.loads((FIXTURES / "format-1" / "budget-cut.json").read_text())
     config = expected["config"]
     assert psokit.run(config, **SAVED).to_dict()["history"] == expected["history"]
     longer = psokit.run(config, max_evaluations=3000, **SAVED)

@@ -217,7 +217,7 @@ def test_a_bad_study_is_refused_before_any_run(changes, message):
 
 def test_a_format_1_results_file_opens_and_a_newer_one_is_refused(cli):
     Path("old").mkdir()
-    shutil.copy(FIXTURES / "results-1.sqlite", "old/results.sqlite")
+    shutil.copy(FIXTURES / "format-1" / "results.sqlite", "old/results.sqlite")
     runs = psokit.load_results("old")
     assert [(run["algorithm"], run["seed"]) for run in runs] == [
         (name, seed) for name in ("canonical", "constriction") for seed in (1, 2)
