@@ -3,10 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from psokit.api.functions import maximize, minimize, run
+from psokit.api.optimizer import Optimizer
 from psokit.arrays import Floats, Indices, Mask, State
-from psokit.calling import Call, Calling
-from psokit.config import Config, Polish
-from psokit.constraints import Constraint, Outcome
+from psokit.config.hooks import Backend, Kernels, hookimpl
+from psokit.config.model import Config, Polish
+from psokit.engine.result import Failures, History, Result
 from psokit.errors import (
     ConfigError,
     Interrupted,
@@ -15,14 +17,14 @@ from psokit.errors import (
     PsokitError,
     import_extra,
 )
-from psokit.hooks import Backend, Kernels, hookimpl
-from psokit.minimize import maximize, minimize, run
-from psokit.neighbours import Neighbours
-from psokit.optimizer import Optimizer
-from psokit.references import Function, RelativePath
-from psokit.result import Failures, History, Result
-from psokit.schedule import Coefficient, Schedule
-from psokit.strategy import (
+from psokit.options.references import Function, RelativePath
+from psokit.options.schedule import Coefficient, Schedule
+from psokit.problem.arguments import Call, Calling
+from psokit.problem.constraints import Constraint, Outcome
+from psokit.problem.variables import Binary, Choice, Integer, Real
+from psokit.swarm.neighbours import Neighbours
+from psokit.swarm.state import Steps, Swarm
+from psokit.swarm.strategies import (
     Boundary,
     Initializer,
     NewSwarm,
@@ -33,14 +35,12 @@ from psokit.strategy import (
     Topology,
     VelocityRule,
 )
-from psokit.swarm import Steps, Swarm
-from psokit.variables import Binary, Choice, Integer, Real
 
 if TYPE_CHECKING:
     from psokit import integrations as integrations
     from psokit import plot as plot
     from psokit import testing as testing
-    from psokit.experiment import compare, load_results
+    from psokit.studies import compare, load_results
 
 __all__ = [
     "Backend", "Binary", "Boundary", "Call", "Calling", "Choice", "Coefficient", "Config",
@@ -58,7 +58,7 @@ def __getattr__(name: str) -> Any:
     if name in ("integrations", "plot", "testing"):
         return importlib.import_module(f"psokit.{name}")
     if name in ("compare", "load_results"):
-        return getattr(importlib.import_module("psokit.experiment"), name)
+        return getattr(importlib.import_module("psokit.studies"), name)
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("psokit")
     raise AttributeError(f"module 'psokit' has no attribute {name!r}")

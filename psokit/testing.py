@@ -11,20 +11,20 @@ from typing import Any, get_args
 
 import numpy as np
 
-from psokit.config import Config
+from psokit.config.model import Config
+from psokit.config.registry import load_registry
+from psokit.config.resolve import Plan, make_plan
+from psokit.engine.engine import Search
+from psokit.engine.ledger import Scores
 from psokit.errors import ConfigError, PluginError
 from psokit.evaluation.pool import Parcel
-from psokit.evaluation.problem import Problem
-from psokit.fingerprint import digest
-from psokit.plan import Plan, make_plan
-from psokit.record import Scores
-from psokit.registry import load_registry
-from psokit.schedule import Schedule
-from psokit.search import Search
-from psokit.snapshot import restore, take_snapshot
-from psokit.strategy import Objective, Strategy, VelocityRule
-from psokit.swarm import Swarm
-from psokit.variables import Binary, Real
+from psokit.evaluation.scoring import Problem
+from psokit.options.schedule import Schedule
+from psokit.problem.variables import Binary, Real
+from psokit.storage.fingerprint import digest
+from psokit.storage.snapshot import restore, take_snapshot
+from psokit.swarm.state import Swarm
+from psokit.swarm.strategies import Objective, Strategy, VelocityRule
 
 __all__ = ["ConformanceError", "check_strategy", "make_swarm"]
 

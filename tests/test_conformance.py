@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import psokit
-from psokit.registry import load_registry
+from psokit.config.registry import load_registry
 from psokit.testing import check_strategy
 from psokit_default import Python
 from psokit_problems import Command

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from psokit import schema as schemas
 from psokit.cli.console import say
+from psokit.config import schema as schemas
+from psokit.config.registry import Registry, load_registry
 from psokit.errors import ConfigError, suggest
-from psokit.model import normal_name
-from psokit.registry import Registry, load_registry
-from psokit.strategy import KINDS
+from psokit.options.base import normal_name
+from psokit.swarm.strategies import KINDS
 
 _LISTED = ("preset", *KINDS)
 Plugins = Annotated[

@@ -11,9 +11,9 @@ from typing import Annotated
 
 import typer
 
+from psokit.config.registry import load_registry
 from psokit.errors import ConfigError
-from psokit.model import normal_name
-from psokit.registry import load_registry
+from psokit.options.base import normal_name
 
 
 class Kind(StrEnum):

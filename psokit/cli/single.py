@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
+from psokit.api.loop import Loop
 from psokit.cli.console import FAILED, output_to_stderr
-from psokit.config import Config
+from psokit.config.formats import parse_toml, parse_yaml, read_file, with_option
+from psokit.config.model import Config
+from psokit.engine.result import Result
 from psokit.errors import ConfigError, Interrupted, ObjectiveError
-from psokit.files import parse_toml, parse_yaml, read_file, with_option
-from psokit.loop import Loop
-from psokit.references import relative_to
-from psokit.result import Result
+from psokit.options.references import relative_to
 
 
 def run(

@@ -10,7 +10,7 @@ from psokit.cli.console import FAILED, output_to_stderr, say
 from psokit.errors import ConfigError, counted, import_extra
 
 if TYPE_CHECKING:
-    from psokit.experiment.analysis import Comparison
+    from psokit.studies.analysis import Comparison
 
 
 def compare(
@@ -24,8 +24,8 @@ def compare(
     ] = False,
 ) -> None:
     """Run the missing runs of a study, and report on it."""
-    from psokit.experiment.runner import count_missing, run_study
-    from psokit.experiment.study import load_study
+    from psokit.studies.runner import count_missing, run_study
+    from psokit.studies.study import load_study
 
     executor = None if dask is None else {"name": "dask", "address": dask}
     with output_to_stderr():
@@ -55,7 +55,7 @@ def compare(
 
 def report(folder: Annotated[Path, typer.Argument(help="The folder of a study.")]) -> None:
     """Rebuild a study's tables and report from its stored runs."""
-    from psokit.experiment.outputs import REPORT_NEEDS, write_outputs
+    from psokit.studies.outputs import REPORT_NEEDS, write_outputs
 
     comparison = write_outputs(folder)
     _show(comparison, folder)
@@ -64,7 +64,7 @@ def report(folder: Annotated[Path, typer.Argument(help="The folder of a study.")
 
 
 def _show(comparison: "Comparison", folder: Path) -> None:
-    from psokit.experiment.tables import print_table
+    from psokit.studies.tables import print_table
 
     print_table(comparison)
     if (folder / "report.html").exists():

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from psokit.arrays import Floats
+from psokit.config.resolve import Plan
+from psokit.engine.ledger import Scores
+from psokit.engine.result import show_point
 from psokit.errors import ObjectiveError
+from psokit.evaluation.choose_pool import open_pool
 from psokit.evaluation.failure import Failure
-from psokit.evaluation.pool import Pool, open_pool
-from psokit.evaluation.problem import Attempt, Problem
-from psokit.interrupts import Terminated
-from psokit.plan import Plan
-from psokit.record import Scores
-from psokit.result import show_point
+from psokit.evaluation.interrupts import Terminated
+from psokit.evaluation.pool import Pool
+from psokit.evaluation.scoring import Attempt, Problem
 
 Deliver = Callable[[int, Scores, str | None], bool]
 """Takes the index of a first point, scores, and the cause if it failed. False stops the batch."""

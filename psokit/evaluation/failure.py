@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from psokit.errors import summarise
-from psokit.evaluation.reading import Unreadable, WrongShape
+from psokit.problem.returns import Unreadable, WrongShape
 
 
 class WorkerTraceback(Exception):

@@ -6,12 +6,10 @@ import pickle
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import Executor
 from typing import Any
 
-from psokit.config import DaskAddress
 from psokit.errors import ConfigError, summarise
-from psokit.user_files import introduced_modules
+from psokit.options.user_modules import introduced_modules
 
 PATIENCE = 1.0
 
@@ -46,26 +44,6 @@ class Pool(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-
-def open_pool(
-    function: Callable[[Any], Any], workers: int, executor: Any, timeout: float | None = None
-) -> Pool | None:
-    """The pool that these options ask for; None to work in this process."""
-    if isinstance(executor, Executor):
-        from psokit.evaluation.executors import ExecutorPool
-
-        return ExecutorPool(Parcel(function), executor)
-    if executor is not None:
-        from psokit.evaluation.dask import DaskPool
-
-        cluster = executor.address if isinstance(executor, DaskAddress) else executor
-        return DaskPool(Parcel(function), cluster)
-    if workers == 1 and timeout is None:
-        return None
-    from psokit.evaluation.processes import ProcessPool
-
-    return ProcessPool(Parcel(function), workers, timeout)
 
 
 class Parcel:

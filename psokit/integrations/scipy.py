@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from psokit.constraints import Constraint
+from psokit.api.functions import minimize
+from psokit.engine.result import Result
 from psokit.errors import ConfigError
-from psokit.minimize import minimize
-from psokit.result import Result
-from psokit.variables import Real
+from psokit.problem.constraints import Constraint
+from psokit.problem.variables import Real
 
 _SCIPY_NAMES = {"maxiter": "iterations", "maxfev": "max_evaluations", "disp": "progress"}
 

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from psokit.api.optimizer import Optimizer
 from psokit.errors import ConfigError, import_extra
-from psokit.optimizer import Optimizer
-from psokit.variables import Choice, Real, Variable
+from psokit.problem.variables import Choice, Real, Variable
 
 import_extra("sklearn", "sklearn")
 

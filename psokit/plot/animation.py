@@ -7,14 +7,14 @@ from matplotlib.animation import PillowWriter
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from psokit.config.resolve import make_plan
+from psokit.engine.result import Result
 from psokit.errors import ConfigError
-from psokit.evaluation.problem import Problem
-from psokit.plan import make_plan
+from psokit.evaluation.scoring import Problem
 from psokit.plot.curves import recorded_positions, space_of
 from psokit.plot.style import COLOURS, axes_or_new
-from psokit.result import Result
-from psokit.space import Space
-from psokit.variables import Real, read_variables
+from psokit.problem.space import Space
+from psokit.problem.variables import Real, read_variables
 
 
 def check_two_dimensional(space: Space) -> None:

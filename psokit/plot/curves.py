@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from psokit.arrays import Floats
+from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.plot.style import axes_or_new, tidy
-from psokit.result import Result
-from psokit.space import Space
-from psokit.variables import read_variables
+from psokit.problem.space import Space
+from psokit.problem.variables import read_variables
 
 
 def convergence(result: Result, ax: Axes | None = None, **style: Any) -> Axes:

@@ -5,11 +5,11 @@ from pathlib import Path
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
+from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.plot.animation import animate, check_two_dimensional
 from psokit.plot.curves import convergence, diversity
-from psokit.result import Result
-from psokit.space import Space
+from psokit.problem.space import Space
 
 
 def check(space: Space, plot: Path | None, animation: Path | None) -> None:

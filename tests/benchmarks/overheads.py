@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 import psokit
-from psokit.experiment.outputs import write_outputs
+from psokit.studies.outputs import write_outputs
 
 BOX = [(-5, 5)] * 10
 

@@ -1,0 +1,115 @@
+"""The functions that run a whole search."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from inspect import signature
+from pathlib import Path
+from typing import Any, Literal, Never, ParamSpec
+
+from psokit.api.loop import Loop
+from psokit.config.formats import read_file
+from psokit.config.model import Config, Horizon, Polish
+from psokit.engine.result import Result
+from psokit.errors import ConfigError
+from psokit.options.references import relative_to
+from psokit.swarm.strategies import (
+    Boundary,
+    Initializer,
+    Objective,
+    Restart,
+    Topology,
+    VelocityRule,
+)
+
+P = ParamSpec("P")
+
+
+def minimize(
+    objective: Callable[..., Any] | Objective | str | dict[str, Any],
+    space: Any = None,
+    *,
+    constraints: Any = (),
+    direction: Literal["minimize", "maximize"] = "minimize",
+    plugins: Sequence[str] = (),
+    preset: str | None = None,
+    particles: int | None = None,
+    topology: str | dict[str, Any] | Topology | None = None,
+    velocity: str | dict[str, Any] | VelocityRule | None = None,
+    boundary: str | dict[str, Any] | Boundary | None = None,
+    initializer: str | dict[str, Any] | Initializer | None = None,
+    restart: str | dict[str, Any] | Restart | Literal[False] | None = None,
+    polish: bool | dict[str, Any] | Polish | None = None,
+    seed: int | None = None,
+    x0: Any = None,
+    backend: str = "auto",
+    iterations: int | None = None,
+    max_evaluations: int | None = None,
+    max_seconds: float | None = None,
+    target: float | None = None,
+    stall: int | None = None,
+    callback: Callable[[Result], object] | None = None,
+    horizon: dict[str, int] | Horizon | None = None,
+    vectorized: bool = False,
+    args: Any = (),
+    workers: int = 1,
+    executor: Any = None,
+    timeout: float | None = None,
+    retries: int = 0,
+    on_error: Literal["raise", "skip"] = "raise",
+    progress: bool = False,
+    checkpoint: str | Path | None = None,
+    resume: bool = False,
+    record_positions: bool = False,
+    **misspelt: Never,
+) -> Result:
+    """Find the point of `space` at which `objective` is lowest.
+
+    `space` is a dict of ranges, for `f(x=..., y=...)`, or a list of them, for `f(x)` with an
+    array. A range is `(low, high)`, a `Real`, an `Integer`, a `Choice` or a `Binary`. In place of a
+    function, `objective` may be a plugin's, which can bring its own space.
+
+    The keywords are the keys of a config file; `psokit.Config` describes each. For real problems,
+    start with `preset="adaptive"` and the `max_evaluations` that you can afford.
+
+    Raises `ConfigError` for bad input. `ObjectiveError` and `Interrupted` carry the best so far
+    as `.result`.
+    """
+    options = dict(locals())
+    options |= options.pop("misspelt")
+    if callable(objective) and not isinstance(objective, Objective):
+        options["objective"] = {"name": "python", "function": objective}
+    return Loop(Config(**options)).run()
+
+
+def _maximizing(function: Callable[P, Result]) -> Callable[P, Result]:
+    def maximize(*args: P.args, **options: P.kwargs) -> Result:
+        """As `minimize`, for the highest value. Every value, `target` too, keeps its sign."""
+        if options.setdefault("direction", "maximize") != "maximize":
+            raise ConfigError("maximize cannot take another direction", "direction")
+        return function(*args, **options)
+
+    vars(maximize).update(__signature__=signature(function))
+    maximize.__qualname__ = "maximize"
+    return maximize
+
+
+maximize = _maximizing(minimize)
+
+
+def run(config: str | Path | Mapping[str, Any] | Config, /, **overrides: Any) -> Result:
+    """Run a TOML, YAML or JSON file, a dict or a `Config`. Keywords replace its options.
+
+    A config can name code to run: treat one as you would a script.
+    """
+    if isinstance(config, Config):
+        return Loop(Config(**config.given() | overrides)).run()
+    if isinstance(config, Mapping):
+        return Loop(Config(**{**config, **overrides})).run()
+    if not isinstance(config, str | Path):
+        raise ConfigError(f"expected a path, a dict or a Config (got {config!r})", "config")
+    if overrides.get("checkpoint") is not None:  # the caller's path, not the file's
+        overrides["checkpoint"] = Path(overrides["checkpoint"]).expanduser().absolute()
+    with relative_to(Path(config).parent):
+        loop = Loop(Config(**read_file(Path(config)) | overrides))
+    return loop.run()

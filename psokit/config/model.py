@@ -1,0 +1,198 @@
+"""Every option of a run. Keywords and config files are both validated here."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from psokit.errors import ConfigError
+from psokit.options.base import Model
+from psokit.options.references import Function, RelativePath, absolute
+from psokit.problem.constraints import Constraint, read_constraints
+from psokit.problem.variables import Variables, as_table, read_variables
+from psokit.swarm.strategies import Chosen
+
+MAX_SWARM_SIZE = 200_000_000
+"""The most particles × coordinates. A run holds several arrays of this size, 1.6 GB each."""
+
+
+def plain(value: Any) -> Any:
+    """The user's data as JSON can hold it. Other objects become their text."""
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def _dump_space(space: Variables) -> Any:
+    if isinstance(space, dict):
+        return {name: plain(as_table(variable)) for name, variable in space.items()}
+    return [plain(as_table(variable)) for variable in space]
+
+
+def _read_args(args: Any) -> Any:
+    if isinstance(args, Mapping):
+        return dict(args)
+    return tuple(args) if isinstance(args, list | tuple) else (args,)
+
+
+def _read_executor(executor: Any) -> Any:
+    if isinstance(executor, Mapping):
+        return DaskAddress(**executor)
+    if isinstance(executor, Executor | DaskAddress) or hasattr(executor, "scheduler_info"):
+        return executor
+    raise ConfigError(
+        'expected an Executor, a Dask Client or { name = "dask", address = "..." } '
+        f"(got {reprlib.repr(executor)})"
+    )
+
+
+class Polish(Model):
+    """A last, local search by SciPy over the continuous variables."""
+
+    method: Literal["auto", "l-bfgs-b", "slsqp", "nelder-mead"] = Field(
+        default="auto",
+        description="auto: L-BFGS-B, or SLSQP under constraints, and then Nelder-Mead.",
+    )
+    share: float = Field(
+        default=0.1,
+        gt=0,
+        lt=1,
+        description="The share of max_evaluations kept for it, if all is continuous.",
+    )
+
+
+class Horizon(Model):
+    """The budget that progress is measured against."""
+
+    iterations: int | None = Field(default=None, ge=0)
+    max_evaluations: int | None = Field(default=None, ge=1)
+
+
+class DaskAddress(Model):
+    """A Dask scheduler to connect to."""
+
+    name: Literal["dask"]
+    address: str = Field(min_length=1)
+
+
+_Data = PlainSerializer(plain, when_used="json")
+_Space = Annotated[
+    Any, PlainValidator(read_variables), PlainSerializer(_dump_space, when_used="json")
+]
+_Executor = Annotated[
+    Any,
+    PlainValidator(_read_executor, json_schema_input_type=DaskAddress),
+    PlainSerializer(lambda e: dict(e) if isinstance(e, DaskAddress) else None, when_used="json"),
+]
+_Args = Annotated[
+    Any, PlainValidator(_read_args), _Data, WithJsonSchema({"type": ["array", "object"]})
+]
+
+
+_MISPLACED = {
+    "bounds": "unknown option. Did you mean 'space'?",
+    "maxiter": "unknown option. Did you mean 'iterations'?",
+    "algorithms": "this is a study: use `psokit compare`",
+}
+
+
+def _option(description: str, default: Any = None, **limits: Any) -> Any:
+    return Field(default=default, description=description, **limits)
+
+
+class Config(Model):
+    """A run. An option left as None is taken from the preset, or is off."""
+
+    objective: Chosen | None = _option("What to optimise.")
+    space: _Space | None = _option("The variables; by default, the objective's own.")
+    constraints: Annotated[tuple[Constraint, ...], BeforeValidator(read_constraints)] = _option(
+        "Conditions that the answer must meet.", ()
+    )
+    direction: Literal["minimize", "maximize"] = _option("Which way is better.", "minimize")
+    plugins: tuple[str, ...] = _option("Modules or .py files that register strategies.", ())
+
+    preset: str | None = _option("A named set of the options below; by default, canonical.")
+    particles: int | None = _option("The size of the swarm.", ge=1)
+    topology: Chosen | None = _option("Which particles each particle hears.")
+    velocity: Chosen | None = _option("How particles move.")
+    boundary: Chosen | None = _option("What happens at a hard bound.")
+    initializer: Chosen | None = _option("Where particles start.")
+    restart: Literal[False] | Chosen | None = _option("When to start anew; false for never.")
+    polish: Polish | bool | None = _option("A last, local search.")
+    seed: int | None = _option("Fixes the run; drawn and recorded if not given.", ge=0)
+    x0: Annotated[Any, _Data] = _option("One starting point, or several.")
+    backend: str = _option("auto, numpy or numba. The result is the same on each.", "auto")
+
+    iterations: int | None = _option("Moves of the swarm; 1,000 if no budget is given.", ge=0)
+    max_evaluations: int | None = _option("Points to evaluate at most, polish included.", ge=1)
+    max_seconds: float | None = _option("Start no evaluation after this time.", gt=0)
+    target: float | None = _option("Stop at a feasible value this good.")
+    stall: int | None = _option("Stop after this many iterations with no better result.", ge=1)
+    callback: Function | None = _option("Gets the result after each iteration; true stops.")
+    horizon: Horizon | None = _option("The budget that schedules follow, if not the one above.")
+
+    vectorized: bool = _option("Call functions with a whole batch of points.", False)
+    args: _Args = _option("Further arguments of the objective: a list, or keywords.", ())
+    workers: int = _option("Processes that evaluate; -1 for every available core.", 1)
+    executor: _Executor | None = _option("An Executor or a Dask cluster that evaluates.")
+    timeout: float | None = _option("Seconds after which an evaluation is ended.", gt=0)
+    retries: int = _option("How often a failed evaluation is tried again.", 0, ge=0)
+    on_error: Literal["raise", "skip"] = _option("What a failed evaluation does.", "raise")
+    checkpoint: RelativePath | None = _option("A file that the run is saved to as it goes.")
+    resume: bool = _option("Continue from the checkpoint, if it exists.", False)
+    progress: bool = _option("Show a progress bar on standard error.", False)
+    record_positions: bool = _option("Keep every iteration's positions in the history.", False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _redirect(cls, options: Any) -> Any:
+        for key in _MISPLACED.keys() & (options.keys() if isinstance(options, Mapping) else ()):
+            raise ConfigError(_MISPLACED[key], key)
+        return options
+
+    @field_validator("plugins", mode="before")
+    @classmethod
+    def _locate_plugins(cls, plugins: Any) -> Any:
+        listed = plugins if isinstance(plugins, list | tuple) else [plugins]
+        return [
+            str(absolute(str(entry).replace("\\", "/"))) if str(entry).endswith(".py") else entry
+            for entry in listed
+        ]
+
+    @model_validator(mode="after")
+    def _check_evaluation(self) -> Self:
+        if self.workers < 1 and self.workers != -1:
+            raise ConfigError(f"should be -1, or 1 or more (got {self.workers})", "workers")
+        if self.executor is not None and self.workers != 1:
+            raise ConfigError("give workers or executor, not both", "workers")
+        if self.executor is not None and self.timeout is not None:
+            raise ConfigError("an executor cannot end a hung evaluation: use workers", "timeout")
+        if self.resume and self.checkpoint is None:
+            raise ConfigError("there is no checkpoint: give `checkpoint`, or --out DIR", "resume")
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """The options that are in force, as a config file would hold them."""
+        unused = {key for key, value in self if value is None}
+        return self.model_dump(mode="json", exclude=unused)
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, as they are held."""
+        return {key: getattr(self, key) for key in self.model_fields_set}

@@ -1,0 +1,1 @@
+"""A run: what to evaluate next, what has been found, and when to stop."""

@@ -1,0 +1,28 @@
+"""Which pool a run's options ask for. Each is imported only when it is used."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any
+
+from psokit.config.model import DaskAddress
+from psokit.evaluation.pool import Parcel, Pool
+
+
+def open_pool(
+    function: Callable[[Any], Any], workers: int, executor: Any, timeout: float | None = None
+) -> Pool | None:
+    """The pool that these options ask for; None to work in this process."""
+    if isinstance(executor, Executor):
+        from psokit.evaluation.executors import ExecutorPool
+
+        return ExecutorPool(Parcel(function), executor)
+    if executor is not None:
+        from psokit.evaluation.dask import DaskPool
+
+        cluster = executor.address if isinstance(executor, DaskAddress) else executor
+        return DaskPool(Parcel(function), cluster)
+    if workers == 1 and timeout is None:
+        return None
+    from psokit.evaluation.processes import ProcessPool
+
+    return ProcessPool(Parcel(function), workers, timeout)

@@ -1,0 +1,145 @@
+"""The objective and the constraints as one function of coordinates: what a worker is sent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from psokit.arrays import Floats
+from psokit.config.resolve import Plan
+from psokit.engine.ledger import Scores
+from psokit.errors import ConfigError
+from psokit.evaluation.failure import Failure
+from psokit.options.base import explained
+from psokit.problem import returns as reading
+from psokit.problem.arguments import ArrayCall, Call, Calling
+
+Attempt = tuple[Scores | None, Failure | None, float]
+"""The scores of the points before any failure, that failure, and the seconds taken."""
+
+
+class ConstraintFailed(Exception):
+    """Carries a constraint's label; the exception that it raised is the cause."""
+
+
+class Problem:
+    def __init__(self, plan: Plan, objective: bool = True) -> None:
+        config, space = plan.config, plan.space
+        self._sign = plan.sign
+        self._constraints = config.constraints
+        self._calls: list[Call] = []
+        for index, constraint in enumerate(self._constraints):
+            with explained(key=f"constraints.{index}"):
+                self._calls.append(
+                    ArrayCall(constraint.function, space, vectorized=False)
+                    if constraint.takes_array
+                    else Calling(space, config.vectorized).bind(constraint.function)
+                )
+        if objective:
+            if plan.objective is None:
+                raise ConfigError("this option is required", "objective")
+            self._objective = plan.objective.bind(Calling(space, config.vectorized, config.args))
+            self.vectorized = self._objective.vectorized
+
+    def __call__(self, coordinates: Floats) -> Attempt:
+        """Evaluate the points in order until one fails. It returns exceptions, never raises."""
+        started = perf_counter()
+        try:
+            if self.vectorized:
+                return self.score(coordinates, self._objective.batch(coordinates)), None, 0.0
+            scores, failure = self._point_by_point(coordinates)
+        except BaseException as error:
+            scores, failure = None, as_failure(error, located=False)
+        return scores, failure, perf_counter() - started
+
+    def score(self, coordinates: Floats, returned: Any) -> Scores:
+        """Read the costs that were returned for a batch, and evaluate its constraints."""
+        values, from_outcomes = reading.costs(returned, len(coordinates))
+        if from_outcomes is None and not self._calls:
+            return Scores(values)
+        columns = [
+            self._batch(index, coordinates)
+            if call.vectorized
+            else [*self._each(index, coordinates)]
+            for index, call in enumerate(self._calls)
+        ]
+        return self._scores(values, from_outcomes, columns)
+
+    def _point_by_point(self, coordinates: Floats) -> tuple[Scores | None, Failure | None]:
+        costs: list[Any] = []
+        columns: list[Any] = [[] for _ in self._calls]
+        failure, all_floats = None, not self._calls
+        try:
+            returns = self._objective.each(coordinates)
+            if self._calls:
+                self._with_constraints(coordinates, returns, costs, columns)
+            else:
+                for cost in returns:
+                    # A float is safe as it is; an array may be a buffer that the next call reuses.
+                    if type(cost) is not float:
+                        cost = reading.one_cost(cost)
+                        all_floats &= isinstance(cost, float)
+                    costs.append(cost)
+            if len(costs) < len(coordinates):
+                raise RuntimeError("it raised StopIteration")
+        except BaseException as error:
+            failure = as_failure(error, located=True)
+        if not costs:
+            return None, failure
+        if all_floats:
+            return Scores(np.fromiter(costs, np.float64, len(costs))), failure
+        done = [column[: len(costs)] for column in columns]
+        return self._scores(*reading.costs(costs, len(costs)), done), failure
+
+    def _with_constraints(
+        self, coordinates: Floats, returns: Iterator[Any], costs: list[Any], columns: list[Any]
+    ) -> None:
+        """Take each point's constraints right after its cost, so that they can share a cache."""
+        sources = [
+            iter(self._batch(index, coordinates))
+            if call.vectorized
+            else self._each(index, coordinates)
+            for index, call in enumerate(self._calls)
+        ]
+        for cost, *row in zip(map(reading.one_cost, returns), *sources, strict=False):
+            for column, value in zip(columns, row, strict=True):
+                column.append(value)
+            costs.append(cost)
+
+    def _batch(self, index: int, coordinates: Floats) -> Floats:
+        try:
+            returned = self._calls[index].batch(coordinates)
+            if isinstance(returned, list | tuple) and np.ndim(returned) == 2:
+                raise reading.WrongShape("a list of arrays is ambiguous: use np.column_stack")
+            return reading.constraint_table(returned, len(coordinates))
+        except Exception as error:
+            raise ConstraintFailed(self._constraints[index].label(index)) from error
+
+    def _each(self, index: int, coordinates: Floats) -> Iterator[Any]:
+        try:
+            yield from map(reading.constraint_values, self._calls[index].each(coordinates))
+        except Exception as error:
+            raise ConstraintFailed(self._constraints[index].label(index)) from error
+
+    def _scores(
+        self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any]
+    ) -> Scores:
+        if (from_outcomes is None and not columns) or not (values * self._sign < np.inf).any():
+            return Scores(values)
+        tables = []
+        for index, (constraint, column) in enumerate(zip(self._constraints, columns, strict=True)):
+            try:
+                tables.append(constraint.residuals(reading.constraint_table(column, len(values))))
+            except ValueError as error:
+                raise ConstraintFailed(constraint.label(index)) from error
+        tables.append(np.empty((len(values), 0)) if from_outcomes is None else from_outcomes)
+        return Scores(values, np.hstack(tables), tuple(table.shape[1] for table in tables))
+
+
+def as_failure(error: BaseException, located: bool) -> Failure:
+    if isinstance(error, ConstraintFailed) and error.__cause__ is not None:
+        return Failure.of(error.__cause__, str(error), located)
+    return Failure.of(error, located=located)

@@ -1,0 +1,1 @@
+"""The base of all options, and those that name files and code."""

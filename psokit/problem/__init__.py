@@ -1,0 +1,1 @@
+"""What is optimised: variables, constraints, and how functions are called."""

@@ -1,0 +1,152 @@
+"""Calling a user's function with points, in the form that it takes them."""
+
+from __future__ import annotations
+
+import inspect
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import repeat
+from types import FunctionType
+from typing import Any
+
+from psokit.arrays import Floats
+from psokit.errors import ConfigError, suggest
+from psokit.options.references import FileFunction
+from psokit.problem.space import Space
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function of one argument: an array or a dict, for a batch or for a point."""
+
+    function: Callable[..., Any]
+    space: Space
+    vectorized: bool
+
+    def batch(self, coordinates: Floats) -> Any:
+        """What a vectorized function returns for all the points."""
+        if self.space.names is None:
+            return self.function(self.space.matrix(coordinates))
+        columns = self.space.columns(coordinates)
+        return self.function(dict(zip(self.space.names, columns, strict=True)))
+
+    def each(self, coordinates: Floats) -> Iterator[Any]:
+        """What the function returns for each point, called as the iterator advances."""
+        return map(self.function, self.space.points(coordinates))
+
+
+class ArrayCall(Call):
+    """A function of one point as an array, whether or not the variables have names."""
+
+    def each(self, coordinates: Floats) -> Iterator[Any]:
+        return map(self.function, self.space.matrix(coordinates))
+
+
+@dataclass(frozen=True)
+class SpreadCall(Call):
+    """A function of several arguments, picked from the variables' values and the constants."""
+
+    constants: Sequence[Any] = ()
+    positional: Sequence[int] = ()
+    keywords: Mapping[str, int] = field(default_factory=dict)
+
+    def batch(self, coordinates: Floats) -> Any:
+        space = self.space
+        values = space.columns(coordinates) if space.names else [space.matrix(coordinates)]
+        return self._call(self._plain_function(), [*values, *self.constants])
+
+    def each(self, coordinates: Floats) -> Iterator[Any]:
+        space, function = self.space, self._plain_function()
+        values: list[Any] = space.lists(coordinates) if space.names else [space.matrix(coordinates)]
+        values += map(repeat, self.constants)
+        if self.keywords:
+            return (self._call(function, row) for row in zip(*values, strict=False))
+        return map(function, *(values[index] for index in self.positional))
+
+    def _call(self, function: Callable[..., Any], values: Sequence[Any]) -> Any:
+        keywords = {name: values[index] for name, index in self.keywords.items()}
+        return function(*(values[index] for index in self.positional), **keywords)
+
+    def _plain_function(self) -> Callable[..., Any]:
+        return _unwrapped(self.function)
+
+
+@dataclass(frozen=True)
+class Calling:
+    """A run's convention for calling plain functions: f(x, *args), or f(x=..., y=...)."""
+
+    space: Space
+    vectorized: bool = False
+    args: Sequence[Any] | Mapping[str, Any] = ()
+
+    def bind(self, function: Callable[..., Any]) -> Call:
+        """Match the variables and `args` to the function's parameters, or say why they don't."""
+        names, args = self.space.names, self.args
+        count = len(names) if names else 1
+        constants = list(args.values() if isinstance(args, Mapping) else args)
+        positional = [] if names else [0]
+        keywords = {name: index for index, name in enumerate(names or ())}
+        if isinstance(args, Mapping):
+            for name in keywords.keys() & args.keys():
+                raise ConfigError("this is also the name of a variable", f"args.{name}")
+            keywords |= {name: count + index for index, name in enumerate(args)}
+        else:
+            positional += range(count, count + len(constants))
+        positional, keywords = _match(_unwrapped(function), positional, keywords)
+        if not names and not constants:
+            return Call(function, self.space, self.vectorized)
+        return SpreadCall(function, self.space, self.vectorized, constants, positional, keywords)
+
+
+def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function.function if isinstance(function, FileFunction) else function
+
+
+def _match(
+    function: Callable[..., Any], positional: list[int], keywords: dict[str, int]
+) -> tuple[list[int], dict[str, int]]:
+    """Give `positional` to the parameters that `keywords` leave free."""
+    # A decorator may supply arguments itself, so only what is really called can refuse any.
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):  # compiled functions may have no signature
+        return positional, keywords
+    kinds = {parameter.kind.name for parameter in signature.parameters.values()}
+    if positional and keywords and kinds == {"VAR_POSITIONAL", "VAR_KEYWORD"}:
+        with suppress(ConfigError, AttributeError):  # only what it wraps says where args belong
+            return _match(function.__wrapped__, positional, keywords)  # type: ignore[attr-defined]
+    parameters = signature.parameters
+    label = f"{getattr(function, '__name__', 'the function')}({', '.join(parameters)})"
+    open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    named = {}
+    for name, index in keywords.items():
+        spelling = unicodedata.normalize("NFKC", name)  # as Python spells identifiers
+        if spelling not in parameters and not open_ended:
+            raise ConfigError(
+                f"{label} takes no argument {name!r}. {suggest(name, parameters)} Named variables "
+                "are passed as keywords; a list of ranges passes one array."
+            )
+        named[spelling if spelling in parameters else name] = index
+
+    # Passing by position is several times faster, and the same call for a plain function.
+    by_position = isinstance(function, FunctionType)
+    leading, waiting = [], list(positional)
+    for name, parameter in parameters.items():
+        if parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+            break
+        if name in named and (waiting or by_position):
+            leading.append(named.pop(name))
+        elif waiting:
+            leading.append(waiting.pop(0))
+        else:
+            break
+    try:
+        signature.bind(*leading, *waiting, **named)
+    except TypeError as error:
+        raise ConfigError(
+            f"{label} cannot be called with these variables and args: {error}. A list of ranges "
+            "passes one array; a dict of ranges passes a keyword for each variable."
+        ) from None
+    return leading + waiting, named

@@ -1,0 +1,143 @@
+"""Constraints as users state them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import AllowInfNan, BeforeValidator, Field, model_validator
+
+from psokit.arrays import Floats
+from psokit.errors import ConfigError
+from psokit.options.base import Model, explained
+from psokit.options.references import Function
+
+
+@dataclass(frozen=True, init=False)
+class Outcome:
+    """A cost with the constraint values from the same simulation. Each must be `<= 0`.
+
+    A vectorized objective may return one for the whole batch: n costs, and a list of constraints
+    that each hold n values.
+    """
+
+    cost: Any
+    constraints: Any
+
+    def __init__(self, cost: Any, constraints: Any = ()) -> None:
+        # Copied, because a simulation may reuse its buffers.
+        object.__setattr__(self, "cost", cost.copy() if isinstance(cost, np.ndarray) else cost)
+        listed = constraints if isinstance(constraints, list | tuple) else [constraints]
+        if any(np.asarray(value).dtype == bool for value in listed):
+            raise ValueError("a constraint is a number that must be <= 0, not true or false")
+        object.__setattr__(self, "constraints", np.array(constraints, ndmin=1))
+
+
+_Number = Annotated[float, AllowInfNan(True)]
+_Limit = Annotated[
+    _Number | tuple[_Number, ...] | None,
+    BeforeValidator(lambda value: value.tolist() if isinstance(value, np.ndarray) else value),
+]
+
+
+class Constraint(Model):
+    """`lower <= function(x) <= upper`, or `function(x) == equals` to within `tolerance`.
+
+    The function is called as the objective is, without `args`. It may return several values, and
+    the limits may then be lists.
+    """
+
+    function: Function
+    lower: _Limit = None
+    upper: _Limit = None
+    equals: _Limit = None
+    tolerance: float | None = Field(
+        default=None,
+        gt=0,
+        description="How far an equality may be missed. By default 1e-6 × max(1, |equals|), or "
+        "1e-6 of its typical miss at the start if that is less.",
+    )
+    name: str | None = Field(default=None, description="What messages call it.")
+    takes_array: bool = Field(
+        default=False, description="Call it with one point as an array, always, as SciPy does."
+    )
+
+    def __init__(self, function: Callable[..., Any] | str | None = None, **options: Any) -> None:
+        super().__init__(**{"function": function, **options})
+
+    @model_validator(mode="after")
+    def _check_limits(self) -> Self:
+        if (self.equals is None) == (self.lower is None and self.upper is None):
+            raise ValueError("give lower, upper or both, or else equals")
+        lower, upper = self._limits()
+        if self.tolerance is not None and not (lower == upper).any():
+            raise ValueError("only an equality has a tolerance: move the limit instead")
+        if np.isnan(lower).any() or np.isnan(upper).any():
+            raise ValueError("a limit is NaN")
+        if (lower > upper).any() or (lower == np.inf).any() or (upper == -np.inf).any():
+            raise ValueError(f"no number lies between {lower} and {upper}")
+        return self
+
+    def _limits(self) -> tuple[Floats, Floats]:
+        if self.equals is not None:
+            return np.array(self.equals), np.array(self.equals)
+        lower = np.array(-np.inf if self.lower is None else self.lower)
+        return lower, np.array(np.inf if self.upper is None else self.upper)
+
+    def label(self, index: int) -> str:
+        function = self.function
+        name = self.name or getattr(function, "__name__", None) or getattr(function, "name", None)
+        return f"constraint {index}" + (f" ({name})" if name and name != "<lambda>" else "")
+
+    def targets(self, width: int) -> Floats:
+        """What each value must equal; NaN for an inequality."""
+        lower, upper = self._limits()
+        return np.broadcast_to(np.where(lower == upper, lower, np.nan), width)
+
+    def residuals(self, values: Floats) -> Floats:
+        """For (n, m) values: the signed miss of an equality, and else the excess over a limit."""
+        lower, upper = self._limits()
+        if not {lower.size, upper.size} <= {1, values.shape[1]}:
+            raise ValueError(
+                f"returned {values.shape[1]} values for {max(lower.size, upper.size)} limits"
+            )
+        with np.errstate(invalid="ignore", over="ignore"):
+            excess = np.fmax(lower - values, values - upper)
+            # Finite even where a row has no limits, so that it can be differentiated.
+            excess[excess == -np.inf] = -1.0
+            return np.where(lower == upper, values - upper, excess)
+
+
+def read_constraints(given: Any) -> tuple[Constraint, ...]:
+    """Check one constraint or a list, psokit's or SciPy's."""
+    entries = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    constraints = []
+    for index, entry in enumerate(entries):
+        with explained(key=str(index)):
+            constraints.append(_read_constraint(entry))
+    return tuple(constraints)
+
+
+def _read_constraint(entry: Any) -> Constraint:
+    if isinstance(entry, Constraint):
+        return entry
+    if isinstance(entry, Mapping):
+        return Constraint(**entry)
+    if hasattr(entry, "lb") and hasattr(entry, "ub"):  # SciPy's three classes
+        if np.any(entry.keep_feasible):
+            raise ConfigError("keep_feasible cannot be honoured: only the space's bounds are hard")
+        function = getattr(entry, "fun", np.asarray)
+        if hasattr(entry, "A"):
+            function = partial(operator.matmul, entry.A)
+        name = type(entry).__name__
+        return Constraint(function, lower=entry.lb, upper=entry.ub, takes_array=True, name=name)
+    if callable(entry) or isinstance(entry, str):
+        raise ConfigError(
+            "a bare function is ambiguous, since libraries disagree on its sign: write "
+            "Constraint(g, upper=0) for g <= 0, or Constraint(g, lower=0) for g >= 0"
+        )
+    raise ConfigError(f"expected a Constraint (got {entry!r})")

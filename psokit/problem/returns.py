@@ -1,0 +1,117 @@
+"""Reading what users' functions return, as numbers or as a clear complaint."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from psokit.arrays import Floats
+from psokit.problem.constraints import Outcome
+
+_FLOAT = np.dtype(np.float64)
+
+
+class Unreadable(ValueError):
+    """A function returned something other than real numbers of the right shape."""
+
+
+class WrongShape(Unreadable):
+    """A batch's values are not one for each point. A smaller batch might pass by accident."""
+
+
+def numbers(returned: Any) -> Floats:
+    """A new array of floats. NumPy alone would take None as NaN, and text as a number."""
+    try:
+        if hasattr(returned, "filled"):  # a masked value is a missing one
+            returned = returned.astype(np.float64).filled(np.nan)
+        array = np.array(returned)
+        if array.dtype.kind in "fiub":
+            return array.astype(np.float64, copy=False)
+        if array.dtype.kind == "O" and not any(isinstance(v, str | bytes) for v in array.flat):
+            return np.array([float(value) for value in array.flat]).reshape(array.shape)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    hint = ": is a `return` missing?" if returned is None else ""
+    raise Unreadable(f"expected real numbers, but got {reprlib.repr(returned)}{hint}")
+
+
+def one_cost(returned: Any) -> float | Outcome:
+    """The cost of one point, in a form that its function can no longer change."""
+    if isinstance(returned, float):
+        return returned
+    if isinstance(returned, Outcome):
+        return Outcome(one_cost(returned.cost), numbers(returned.constraints).reshape(-1))
+    array = numbers(returned)
+    if array.size != 1:
+        raise Unreadable(f"expected one number for the point, but got shape {array.shape}")
+    return array.item()
+
+
+def costs(returned: Any, count: int) -> tuple[Floats, Floats | None]:
+    """The costs of a batch, and the (count, m) constraint values of its `Outcome`s."""
+    if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype is _FLOAT:
+        return returned.copy(), None
+    if isinstance(returned, Outcome):
+        values, _ = costs(returned.cost, count)
+        if not returned.constraints.size:
+            return values, None
+        columns = numbers(returned.constraints)
+        if columns.shape[-1] != count or columns.ndim > 2:
+            raise WrongShape(
+                f"a batch's Outcome needs a list of constraints with {count} values each, but got "
+                f"shape {columns.shape}"
+            )
+        return values, columns.reshape(-1, count).T
+    constraints = None
+    if isinstance(returned, list | tuple) and Outcome in set(map(type, returned)):
+        returned, constraints = _split([one_cost(entry) for entry in returned])
+    values = numbers(returned)
+    if values.shape != (count,):
+        if values.size != count or values.shape not in ((count, 1), ()):
+            got = "one number" if values.ndim == 0 else f"shape {values.shape}"
+            hint = ": reduce along axis=1" if values.ndim == 0 else ""
+            raise WrongShape(f"expected a cost for each of {count} points, but got {got}{hint}")
+        values = values.reshape(count)
+    return values, constraints
+
+
+def _split(entries: Sequence[Any]) -> tuple[list[float], Floats | None]:
+    width = max(len(entry.constraints) for entry in entries if isinstance(entry, Outcome))
+    values = [getattr(entry, "cost", entry) for entry in entries]
+    table = np.full((len(entries), width), np.nan)
+    for row, value, entry in zip(table, values, entries, strict=True):
+        constraints = getattr(entry, "constraints", ())
+        if len(constraints) == width:
+            row[:] = constraints
+        elif np.isfinite(value):  # a simulation that gives up need not invent constraint values
+            raise Unreadable(
+                f"the number of constraint values changed between {width} and {len(constraints)}"
+            )
+    return values, table if width else None
+
+
+def constraint_table(returned: Any, count: int) -> Floats:
+    """The (count, m) values of one constraint, from a row for each point."""
+    table = constraint_numbers(returned)
+    if table.ndim == 0 and count == 1:
+        table = table.reshape(1)
+    if table.ndim not in (1, 2) or len(table) != count:
+        raise WrongShape(f"expected a value or a row for each of {count} points, not {table.shape}")
+    return table.reshape(count, -1)
+
+
+def constraint_values(returned: Any) -> Any:
+    """The values of one constraint at one point."""
+    if isinstance(returned, float):
+        return returned
+    values = constraint_numbers(returned)
+    return values.item() if values.size == 1 else values.reshape(-1)
+
+
+def constraint_numbers(returned: Any) -> Floats:
+    if np.asarray(returned).dtype == bool:
+        raise Unreadable("expected a number to compare with the limits, but got true or false")
+    return numbers(returned)

@@ -1,0 +1,96 @@
+"""One run of a study, reduced to the row that is stored."""
+
+from __future__ import annotations
+
+import math
+import platform
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from psokit.api.loop import Loop
+from psokit.arrays import Floats, Indices
+from psokit.config.model import plain
+from psokit.engine.result import History, Result
+from psokit.errors import PsokitError, summarise
+from psokit.studies.store import COLUMNS
+from psokit.studies.study import Cell, Goal
+
+TARGETS = np.logspace(10, 0, 51)
+"""The targets above an optimum, in units of the study's precision."""
+
+
+def marks(budget: int) -> Indices:
+    """The evaluation counts at which histories are kept and compared."""
+    spaced = np.concatenate((np.geomspace(1, budget, 40), np.linspace(1, budget, 41)))
+    return np.unique(spaced.round().astype(np.intp))
+
+
+class Runs:
+    """The function that a pool runs: from a cell's index and a seed to a row."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        # The strategies are instances by now, so a worker needs no plugin's file.
+        self._cells = [(c.goal, c.config.model_copy(update={"plugins": ()})) for c in cells]
+
+    def __call__(self, task: tuple[int, int]) -> dict[str, Any]:
+        index, seed = task
+        goal, config = self._cells[index]
+        started = perf_counter()
+        try:
+            row = _row(Loop(config.model_copy(update={"seed": seed})).run(), goal)
+        except Exception as error:
+            row = failed_row(
+                seed, str(error) if isinstance(error, PsokitError) else summarise(error)
+            )
+            row["nfev"] = getattr(getattr(error, "result", None), "nfev", None)
+        return row | {"seconds": perf_counter() - started}
+
+
+def failed_row(seed: int, message: str) -> dict[str, Any]:
+    known = {"seed": seed, "failed": True, "success": False, "feasible": False}
+    return dict.fromkeys(COLUMNS) | known | {"message": message, "versions": _versions()}
+
+
+def _row(result: Result, goal: Goal) -> dict[str, Any]:
+    history = result.history
+    hits = error = None
+    if goal.optimum is not None:
+        errors = np.where(history.violation == 0, goal.sign * (history.fun - goal.optimum), np.inf)
+        hits = _first_at_or_below(np.fmin(errors, np.inf), TARGETS * goal.precision, history)
+        error = goal.sign * (result.fun - goal.optimum) if result.feasible else None
+    shared = ("seed", "success", "fun", "feasible", "violation", "nfev", "nit", "message")
+    return {name: getattr(result, name) for name in shared} | {
+        "failed": not math.isfinite(result.fun),
+        "error": error,
+        "evaluations_to_target": hits and hits[-1],
+        "failures": result.failures.count,
+        "x": plain(result.x),
+        "history": _thinned(history, result.config.max_evaluations or result.nfev),
+        "hits": hits,
+        "versions": _versions(),
+    }
+
+
+def _first_at_or_below(errors: Floats, levels: Floats, history: History) -> list[int | None]:
+    evaluations = [*history.evaluations.tolist(), None]
+    return [evaluations[row] for row in np.searchsorted(-errors, -levels).tolist()]
+
+
+def _thinned(history: History, budget: int) -> dict[str, list[Any]]:
+    """The last row at or before each mark, from the first feasible one on."""
+    evaluations = history.evaluations
+    rows = np.unique(np.searchsorted(evaluations, marks(budget), side="right") - 1)
+    rows = rows[rows >= 0]
+    rows = rows[(history.violation[rows] == 0) & np.isfinite(history.fun[rows])]
+    return {"evaluations": evaluations[rows].tolist(), "fun": history.fun[rows].tolist()}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = {name: version(name) for name in ("psokit", "numpy", "scipy")}
+    return packages | {"python": platform.python_version(), "machine": platform.machine()}

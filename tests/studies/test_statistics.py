@@ -1,0 +1,43 @@
+import math
+
+import numpy as np
+import pytest
+
+from psokit.studies import statistics
+
+
+def test_rank_test_against_counted_orderings():
+    # Of the C(10, 5) = 252 orderings, 4 have U <= 2: two-sided, 8/252.
+    p, effect = statistics.rank_test([1, 2, 3, 4, 7], [5, 6, 8, 9, 10])
+    assert (p, effect) == pytest.approx((8 / 252, 23 / 25))
+    # With ties, 2 of the C(6, 3) = 20 orderings are this extreme. The normal rule says 0.047.
+    assert statistics.rank_test([0, 0, 0], [1, 1, 1]) == pytest.approx((0.1, 1))
+    # 1 + 25 of the 252 put four or five of the zeros on one side, as in Fisher's exact test.
+    assert statistics.rank_test([0, 0, 0, 0, 1], [0, 1, 1, 1, 1])[0] == pytest.approx(52 / 252)
+    assert statistics.rank_test([3] * 9, [3] * 9) == (1, 0.5)
+
+
+def test_equal_distributions_are_rarely_called_different():
+    rng = np.random.default_rng(0)
+    p_values = [statistics.rank_test(*rng.integers(0, 4, (2, 15)))[0] for _ in range(300)]
+    assert np.mean(np.array(p_values) < 0.05) < 0.07
+
+
+def test_holm():
+    # Sorted: 0.005 × 4, 0.01 × 3, 0.03 × 2, and 0.04 × 1 raised to the step before it.
+    assert statistics.holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert statistics.holm([0.6, 0.7]) == [1, 1]
+
+
+def test_friedman():
+    # Rank sums 5, 8, 11: χ² = 12 / (4·3·4) × (25 + 64 + 121) − 3·4·4 = 4.5, and p = exp(−χ²/2).
+    ranks, p = statistics.friedman([[1, 2, 3], [10, 20, math.inf], [2, 1, 3], [1, 3, 2]])
+    assert ranks.tolist() == [1.25, 2, 2.75]
+    assert p == pytest.approx(math.exp(-2.25))
+    assert statistics.friedman([[1, 1, 1]] * 3)[1] == 1
+    assert statistics.friedman([[1, 2]] * 3)[1] is None
+
+
+def test_quartiles_count_runs_with_no_value():
+    assert statistics.quartiles([1, 2, 3, 4, math.inf]).tolist() == [2, 3, 4]
+    assert statistics.quartiles([1, 2, math.inf, math.inf]).tolist() == [1.75, math.inf, math.inf]
