@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from psokit.api.functions import maximize, minimize, run
 from psokit.api.optimizer import Optimizer
-from psokit.arrays import Floats, Indices, Mask, State
-from psokit.config.hooks import Backend, Kernels, hookimpl
-from psokit.config.model import Config, Polish
+from psokit.arrays import Floats, Indices, Mask, Saved, State
+from psokit.config.hooks import hookimpl
+from psokit.config.model import Config
 from psokit.engine.result import Failures, History, Result
 from psokit.errors import (
     ConfigError,
@@ -19,19 +19,27 @@ from psokit.errors import (
 )
 from psokit.options.references import Function, RelativePath
 from psokit.options.schedule import Coefficient, Schedule
+from psokit.options.strategy import Strategy
 from psokit.problem.arguments import Call, Calling
 from psokit.problem.constraints import Constraint, Outcome
+from psokit.problem.feasibility import Feasibility
+from psokit.problem.objective import Objective
+from psokit.problem.trials import Trials
 from psokit.problem.variables import Binary, Choice, Integer, Real
+from psokit.search.searcher import Search, Searcher
+from psokit.search.solver import Evaluate, Solver
+from psokit.search.task import Task
+from psokit.swarm.kernels import Backend, Kernels
 from psokit.swarm.neighbours import Neighbours
-from psokit.swarm.state import Steps, Swarm
+from psokit.swarm.state import Swarm
 from psokit.swarm.strategies import (
     Boundary,
     Initializer,
+    Mutation,
     NewSwarm,
-    Objective,
     Parts,
+    Ranking,
     Restart,
-    Strategy,
     Topology,
     VelocityRule,
 )
@@ -44,12 +52,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Backend", "Binary", "Boundary", "Call", "Calling", "Choice", "Coefficient", "Config",
-    "ConfigError", "Constraint", "Failures", "Floats", "Function", "History", "Indices",
-    "Initializer", "Integer", "Interrupted", "Kernels", "Mask", "Neighbours", "NewSwarm",
-    "Objective", "ObjectiveError", "Optimizer", "Outcome", "Parts", "PluginError", "Polish",
-    "PsokitError", "Real", "RelativePath", "Restart", "Result", "Schedule", "State", "Steps",
-    "Strategy", "Swarm", "Topology", "VelocityRule", "compare", "hookimpl", "import_extra",
-    "load_results", "maximize", "minimize", "run",
+    "ConfigError", "Constraint", "Evaluate", "Failures", "Feasibility", "Floats", "Function",
+    "History", "Indices", "Initializer", "Integer", "Interrupted", "Kernels", "Mask", "Mutation",
+    "Neighbours", "NewSwarm", "Objective", "ObjectiveError", "Optimizer", "Outcome", "Parts",
+    "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Restart", "Result", "Saved",
+    "Schedule", "Search", "Searcher", "Solver", "State", "Strategy", "Swarm", "Task", "Topology",
+    "Trials", "VelocityRule", "compare", "hookimpl", "import_extra", "load_results", "maximize",
+    "minimize", "run",
 ]  # fmt: skip
 
 

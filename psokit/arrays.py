@@ -9,3 +9,5 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 State = dict[str, NDArray[Any]]
+Saved = dict[str, Any]
+"""An object's state for a checkpoint: arrays, numbers, text and None, in dicts and lists."""

@@ -2,40 +2,52 @@
 
 from __future__ import annotations
 
+import io
 import json
 import random
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import cached_property
 from types import FunctionType
 from typing import Any, get_args
 
 import numpy as np
 
+from psokit.arrays import State
 from psokit.config.model import Config
 from psokit.config.registry import load_registry
-from psokit.config.resolve import Plan, make_plan
-from psokit.engine.engine import Search
-from psokit.engine.ledger import Scores
-from psokit.errors import ConfigError, PluginError
+from psokit.config.resolve import Plan, SwarmPlan, make_plan
+from psokit.engine.engine import Engine
+from psokit.errors import ConfigError, PluginError, counted
 from psokit.evaluation.pool import Parcel
-from psokit.evaluation.scoring import Problem
+from psokit.evaluation.scoring import Scorer
 from psokit.options.schedule import Schedule
+from psokit.options.strategy import Strategy
+from psokit.problem.judge import Judge
+from psokit.problem.objective import Objective
+from psokit.problem.trials import Results
 from psokit.problem.variables import Binary, Real
+from psokit.search.searcher import Searcher
+from psokit.storage.archive import read_archive, write_archive
 from psokit.storage.fingerprint import digest
-from psokit.storage.snapshot import restore, take_snapshot
-from psokit.swarm.state import Swarm
-from psokit.swarm.strategies import Objective, Strategy, VelocityRule
+from psokit.swarm.state import COUNTERS, PARTICLE_ARRAYS, Swarm
+from psokit.swarm.strategies import NewSwarm, Ranking, Restart, VelocityRule
 
 __all__ = ["ConformanceError", "check_strategy", "make_swarm"]
 
 _SPACE = [(-5, 5), (0, 1e-3), (1e3, 1e6), Real(-1, 1, bounded=False), Binary()]
+_BOUNDED = [*_SPACE[:3], Binary()]
 _ITERATIONS = 40
-_WRITABLE = {"move": {"position", "velocity"}, "confine": {"position", "velocity", "active"}}
-_METHODS = ("start", "neighbours", "move", "confine", "positions", "velocities", "restart")
-_SWARM_DATA = (
-    *("position", "velocity", "best_position", "cost", "violation", "best_cost"),
-    *("best_violation", "improved", "active", "rank", "order", "leader", "iteration", "stall"),
-)
+_MOTION = {"position", "velocity", "active"}
+_SWARM_DATA = (*PARTICLE_ARRAYS, *COUNTERS, "rank", "order")
+_WRITABLE = {
+    **dict.fromkeys(("move", "confine"), _MOTION),
+    "mutate": {"position"},
+    "update": {*_SWARM_DATA} - _MOTION - {"iteration"},
+    **dict.fromkeys(("start", "inherit", "neighbours", "learn", "velocity"), frozenset()),
+    **dict.fromkeys(("positions", "velocities", "score", "restart"), frozenset()),
+}
+"""What each method of a strategy may change in the swarm."""
 
 
 class ConformanceError(PluginError, AssertionError):
@@ -45,10 +57,13 @@ class ConformanceError(PluginError, AssertionError):
 def make_swarm(space: Any, particles: int, seed: int = 0) -> Swarm:
     """A placed swarm at rest, for calling a strategy by hand. Set its arrays as a test needs."""
     plan = make_plan(Config(space=space, particles=particles, seed=seed, backend="numpy"))
-    swarm = Swarm(plan.space, particles, plan.kernels.steps, keep_previous=True)
-    swarm.position = plan.parts.initializer.positions(swarm, {}, np.random.default_rng(seed))
-    swarm.best_position[:] = swarm.previous_position[:] = swarm.position
-    swarm._progress = 0.0
+    assert isinstance(plan.searcher, SwarmPlan)
+    swarm = Swarm(plan.space, particles, Judge(1.0), plan.searcher.kernels)
+    initializer = plan.searcher.parts.initializer
+    swarm.position = initializer.positions(swarm, {}, np.random.default_rng(seed))
+    swarm.best_position[:] = swarm.position
+    swarm.remember_position()
+    swarm.progress_if_known = 0.0
     return swarm
 
 
@@ -95,18 +110,29 @@ def _check_json(strategy: Strategy) -> None:
 
 
 def _check_in_searches(strategy: Strategy, space: Any, check_leaks: Callable[[], None]) -> None:
-    cases = [("", 12, space or _SPACE), ("with 1 particle, ", 1, space or _SPACE)]
-    cases += [("with 2 particles, ", 2, space or _SPACE), ("with 1 variable, ", 7, [(-1, 2)])]
-    for condition, particles, variables in cases:
+    is_searcher = isinstance(strategy, Searcher)
+    usual = {"particles": 12, "space": space or (_BOUNDED if is_searcher else _SPACE)}
+    cases = {
+        "": usual,
+        "with 1 variable, ": {"particles": 7, "space": [(-1, 2)]},
+        "with a constraint, ": usual,
+    }
+    if is_searcher:
+        cases["with an unbounded variable, "] = {"space": _SPACE}
+    else:
+        cases |= {f"with {counted(n, 'particle')}, ": usual | {"particles": n} for n in (1, 2)}
+        if strategy.kind != "restart":
+            cases["in a swarm that changes its size, "] = usual | {"restart": _Resizing()}
+    for condition, options in cases.items():
+        constrained = "constraint" in condition
         try:
-            plan = _plan_around(strategy, particles, variables)
-            first = _fly(plan)
-            watched = _watched(strategy)
-            second = _fly(_plan_around(watched, particles, variables))
+            plan = _plan_around(strategy, options)
+            first = _fly(plan, constrained)
+            second = _fly(_plan_around(_watched(strategy), options), constrained)
             check_leaks()
             if first != second:
                 raise ValueError(_UNREPEATABLE)
-            if first != _fly(plan, resume=True):
+            if first != _fly(plan, constrained, resume=True):
                 raise ValueError(
                     "a resumed run differs: keep all that it remembers in `state`, as copies and "
                     "not views of the swarm's arrays"
@@ -116,6 +142,13 @@ def _check_in_searches(strategy: Strategy, space: Any, check_leaks: Callable[[],
                 continue  # a clear refusal is no fault
             hint = ". The bounds are not its own: copy them" * ("read-only" in str(error))
             raise ValueError(f"{condition}{error}{hint}") from error
+
+
+class _Resizing(Restart):
+    def restart(self, swarm: Swarm, state: State, rng: np.random.Generator) -> NewSwarm | None:
+        if swarm.iteration < 12:
+            return None
+        return NewSwarm(5 if swarm.particles > 9 else 10, keep=swarm.order[:5])
 
 
 _UNREPEATABLE = (
@@ -132,13 +165,17 @@ def _check_schedules(strategy: Strategy, space: Any) -> None:
         if isinstance(value, float) and Schedule in get_args(fields[name].annotation)
     }
     if flat:
-        _fly(_plan_around(type(strategy)(**dict(strategy) | flat), 12, space or _SPACE))
+        scheduled = type(strategy)(**dict(strategy) | flat)
+        _fly(_plan_around(scheduled, {"particles": 12, "space": space or _SPACE}))
 
 
-def _plan_around(strategy: Strategy, particles: int, space: Any) -> Plan:
+def _plan_around(strategy: Strategy, case: dict[str, Any]) -> Plan:
     """The first set of partners that the strategy accepts."""
-    options: dict[str, Any] = {"space": space, "particles": particles, "seed": 1}
-    options |= {"iterations": _ITERATIONS, "backend": "numpy"}
+    options: dict[str, Any] = case | {"seed": 1, "iterations": _ITERATIONS, "backend": "numpy"}
+    if isinstance(strategy, Searcher):
+        options |= {"particles": None, "max_evaluations": 10_000}
+        return make_plan(Config(**options, searcher=strategy))
+    key = "mutations" if strategy.kind == "mutation" else strategy.kind
     if strategy.kind == "boundary":  # wild enough to overshoot by many ranges
         options["velocity"] = {"inertia": 1.5, "cognitive": 2.0, "social": 2.0}
         options["initializer"] = {"velocity": "uniform"}
@@ -147,38 +184,53 @@ def _plan_around(strategy: Strategy, particles: int, space: Any) -> Plan:
     refusals = []
     for partner in [{}, *({kind: name} for kind, name in partners)]:
         try:
-            table: dict[str, Any] = {**options, **partner, strategy.kind: strategy}
+            table: dict[str, Any] = {**options, **partner, key: strategy}
             return make_plan(Config(**table))
         except ConfigError as error:
             refusals.append(error)
     raise refusals[0]
 
 
-def _fly(plan: Plan, resume: bool = False) -> list[bytes]:
+def _fly(plan: Plan, constrained: bool = False, resume: bool = False) -> list[bytes]:
     """The points of a search whose costs have ties, and some NaN."""
-    search, asked = Search(plan), []
-    search.begin()
-    while search.stop is None:
-        if resume and search.iterations % 7 == 3:
-            data, arrays = take_snapshot(search)
-            search = Search(plan)
-            restore(search, data, {name: array.copy("K") for name, array in arrays.items()})
-            search.resume(ask_callback=False)
-        position = search.ask()
-        asked.append(position.tobytes())
-        shares = (position - plan.space.range_low) / plan.space.span
-        costs = np.abs(shares - 0.9).sum(axis=1).round(2)
-        search.tell(0, Scores(np.where(shares[:, 0] < 0.1, np.nan, costs)))
+    engine, asked = Engine(plan), list[bytes]()
+    try:
+        while (trials := engine.ask(np.inf)) is not None:
+            if resume and len(asked) % 7 == 3:
+                engine = _resumed(engine)
+                trials = engine.pending.out() or trials
+            asked.append(trials.position.tobytes())
+            shares = (trials.position - plan.space.range_low) / plan.space.span
+            costs = np.abs(shares - 0.9).sum(axis=1, keepdims=True).round(2)
+            values = np.where(shares[:, :1] < 0.1, np.nan, costs)
+            excess = shares[:, :1] - 0.7
+            engine.tell(
+                trials.fill(Results(values, excess, (1,)) if constrained else Results(values))
+            )
+            if resume and len(asked) % 7 == 5:
+                engine = _resumed(engine)
+    finally:
+        engine.close()
     return asked
+
+
+def _resumed(engine: Engine) -> Engine:
+    with closing(engine), io.BytesIO() as file:
+        write_archive(file, engine.save())
+        successor = Engine(engine.plan)
+        successor.load(read_archive(file)[0])
+    return successor
 
 
 def _watched(strategy: Strategy) -> Strategy:
     """The same strategy, complaining if it writes to what is not its own."""
+    if isinstance(strategy, Searcher):
+        return strategy
     cls = type(strategy)
 
     def watch(name: str) -> Callable[..., Any]:
         def method(self: Strategy, swarm: Swarm, *rest: Any) -> Any:
-            guarded = [key for key in _SWARM_DATA if key not in _WRITABLE.get(name, ())]
+            guarded = [key for key in _SWARM_DATA if key not in _WRITABLE[name]]
             before = {key: np.array(getattr(swarm, key)).tobytes() for key in guarded}
             returned = getattr(strategy, name)(swarm, *rest)
             for key in guarded:
@@ -188,30 +240,31 @@ def _watched(strategy: Strategy) -> Strategy:
 
         return method
 
-    methods = {name: watch(name) for name in _METHODS if hasattr(cls, name)}
-    if issubclass(cls, VelocityRule) and cls.move is VelocityRule.move:
-        del methods["move"]
-        methods["velocity"] = watch("velocity")
-    members = {"__module__": cls.__module__, "name": cls.name, "lean": cls.lean, **methods}
+    methods = {name: watch(name) for name in _WRITABLE if hasattr(cls, name)}
+    # Where the full-control method is the base's own, it calls the simple one, which is watched.
+    for base, full, simple in ((VelocityRule, "move", "velocity"), (Ranking, "update", "score")):
+        if issubclass(cls, base):
+            del methods[full if getattr(cls, full) is getattr(base, full) else simple]
+    members = {"__module__": cls.__module__, "name": cls.name, **methods}
     subclass: Any = type(cls.__name__, (cls,), members)
     return subclass(**dict(strategy))  # type: ignore[no-any-return]
 
 
 def _check_objective(objective: Objective, space: Any, check_leaks: Callable[[], None]) -> None:
     plan = make_plan(Config(objective=objective, space=space, particles=7, seed=1))
-    search, problem = Search(plan), Problem(plan)
-    search.begin()
-    points = search.ask()
+    trials, scorer = Engine(plan).ask(np.inf), Scorer(plan)
+    assert trials is not None
+    points = trials.position
 
     def evaluate(*batches: Any) -> Any:
         tables = []
         for batch in batches:
-            scores, failure, _ = problem(batch)
-            if failure is not None or scores is None:
+            results, failure, _ = scorer(batch)
+            if failure is not None or results is None:
                 cause = failure and failure.cause
                 raise ValueError(f"`cost` failed, given {len(batch)} of the points: {cause}")
-            extra = () if scores.residuals is None else scores.residuals.T
-            tables.append(np.column_stack((scores.values, *extra)))
+            extra = () if results.constraints is None else (results.constraints,)
+            tables.append(np.hstack((results.values, *extra)))
         return np.concatenate(tables)
 
     together, again, alone = evaluate(points), evaluate(points), evaluate(*points[:, None])
@@ -229,7 +282,7 @@ def _check_objective(objective: Objective, space: Any, check_leaks: Callable[[],
     feasible = (together[:, 1:] <= 0).all(axis=1)
     if optimum is not None and (together[feasible, 0] < optimum).any():
         raise ValueError(f"a random point costs less than its stated optimum, {optimum}")
-    Parcel(problem).pack()
+    Parcel(scorer).pack()
 
 
 def _global_generators() -> str:

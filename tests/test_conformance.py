@@ -97,6 +97,40 @@ class Lossy(psokit.VelocityRule):
     weights: Any = (1, 2)
 
 
+class Hoarder(psokit.Searcher):
+    def start(self, task, rng):
+        return {"seen": []}
+
+    def ask(self, task, state, rng):
+        return task.range_low
+
+
+class Unseeded(psokit.Solver):
+    def solve(self, task, evaluate, rng):
+        while True:
+            evaluate(np.random.default_rng().uniform(task.range_low, task.range_high))
+
+
+class Peeking(psokit.Solver):
+    def solve(self, task, evaluate, rng):
+        evaluate(task.range_low + task.progress)
+
+
+class OwnRows(psokit.VelocityRule):
+    def start(self, swarm, rng):
+        return {"trail": swarm.velocity.copy()}
+
+    def inherit(self, swarm, state, rows, rng):
+        return state
+
+    def velocity(self, swarm, neighbours, state, rng):
+        return swarm.velocity + state["trail"]
+
+
+def plugin(base, **methods):
+    return type("Broken", (base,), methods)
+
+
 def scribble(name):
     def function(self, swarm):
         getattr(swarm, name)[...] += 1
@@ -129,6 +163,17 @@ def scribble(name):
         (OnlyOneWall, "left particles outside the bounds"),
         (NoSchedules, "swarm.now"),
         (rule(lambda self, _: setattr(self, "calls", 1)), "frozen: .*use `state`"),
+        (Hoarder, "keeps a list in state"),
+        (Unseeded, "unseeded"),
+        (Peeking, "replayed on a resume"),
+        (OwnRows, "in a swarm that changes its size"),
+        (plugin(psokit.Searcher, ask=lambda *_: np.zeros((3, 9))), "a row for each point"),
+        (plugin(psokit.Searcher, ask=lambda _, t, *r: t.span * np.nan), "not finite"),
+        (plugin(psokit.Mutation, mutate=lambda _, s, *r: s.position + 1), "return nothing"),
+        (plugin(psokit.Mutation, mutate=lambda _, s, *r: s.velocity.fill(1)), "swarm.velocity"),
+        (plugin(psokit.Ranking, score=lambda _, s, t, *r: t.cost[:1]), "a number for each"),
+        (plugin(psokit.Restart, restart=lambda *_: psokit.NewSwarm(1, keep=[0, 1])), "it keeps"),
+        (rule(lambda _, s: s.velocity, learn=lambda _, s, *r: s.cost.fill(0)), "swarm.cost"),
         (Lossy, "trip through JSON"),
         (objective(lambda x: x.sum()), "got one number"),
         (objective(lambda x: x[:, 0] - x.mean()), "depends on its batch"),

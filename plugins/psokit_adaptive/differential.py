@@ -19,7 +19,6 @@ class Differential(psokit.VelocityRule):
 
     name = "differential"
     reference = "Storn and Price (1997), Differential evolution"
-    lean = True
 
     social: float = Field(default=0.9, ge=0, description="The pull to the guide.")
     crossover: float = Field(

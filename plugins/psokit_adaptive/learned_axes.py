@@ -36,7 +36,6 @@ class LearnedAxes(psokit.VelocityRule):
 
     name = "learned-axes"
     reference = "Hansen (2016), The CMA evolution strategy: a tutorial"
-    lean = True
 
     inertia: float = Field(default=0.25, description="The share of its velocity a particle keeps.")
     cognitive: float = Field(default=0.35, ge=0, description="The pull to its own best.")
@@ -79,46 +78,26 @@ class LearnedAxes(psokit.VelocityRule):
         diagonal = swarm.dimensions > MOST_CORRELATED if self.diagonal is None else self.diagonal
         state = axes.begin(self.turbulence * spread * swarm.span, diagonal)
         state["size"] = np.ones(())  # a factor on the axes, which joins them at each update
+        state["guide"] = swarm.position[0].copy()
         if swarm.levels.any():
             state["least"] = _least_reach(swarm.levels)
         return state
 
-    def velocity(
-        self,
-        swarm: psokit.Swarm,
-        neighbours: psokit.Neighbours,
-        state: psokit.State,
-        rng: Generator,
-    ) -> psokit.Floats:
-        position, latest_order = swarm.position, swarm.cost_order
-        ranked = position.take(latest_order, axis=0)
+    def inherit(
+        self, swarm: psokit.Swarm, state: psokit.State, rows: psokit.Indices, rng: Generator
+    ) -> psokit.State:
+        return state  # the axes belong to no particle
+
+    def learn(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
+        ranked = swarm.position.take(swarm.cost_order, axis=0)
         even, of_latest, of_bests = _weights(swarm.particles, self.informants, self.memory)
         guide = of_latest.dot(ranked) + of_bests.dot(swarm.best_position.take(swarm.order, axis=0))
         centre = even.dot(ranked)
-        self._adapt(swarm, state, ranked - centre, guide - centre, rng)
-        if not neighbours.shared:
-            guide = self._local_guides(swarm, neighbours, latest_order)
-
-        draws = rng.normal(0.0, state["size"].item(), position.shape)
-        velocity = axes.through(draws, state["axes"])
-        velocity += self.inertia * swarm.velocity
-        velocity += (
-            self.cognitive * rng.random((swarm.particles, 1)) * (swarm.best_position - position)
-        )
-        velocity += self.social * (guide - position)
-        return velocity
-
-    def _adapt(
-        self,
-        swarm: psokit.Swarm,
-        state: psokit.State,
-        offsets: psokit.Floats,
-        lead: psokit.Floats,
-        rng: Generator,
-    ) -> None:
-        rate = axes.rates(*offsets.shape, state["axes"].ndim == 1, self.learning)
-        if not axes.observe(state, offsets, lead, rate):
+        rate = axes.rates(*ranked.shape, state["axes"].ndim == 1, self.learning)
+        if not axes.observe(state, ranked - centre, guide - centre, rate):
             state.update(self.start(swarm, rng))
+        state["guide"] = guide
+
         successes = np.count_nonzero(swarm.improved) / swarm.particles
         size = state["size"].item() * math.exp(self.response * (successes - self.success))
         if swarm.iteration % rate.interval == 0:
@@ -128,9 +107,25 @@ class LearnedAxes(psokit.VelocityRule):
                 axes.widen(state, state["least"], swarm.span)
         state["size"][()] = size
 
-    def _local_guides(
-        self, swarm: psokit.Swarm, neighbours: psokit.Neighbours, latest_order: psokit.Indices
+    def velocity(
+        self,
+        swarm: psokit.Swarm,
+        neighbours: psokit.Neighbours,
+        state: psokit.State,
+        rng: Generator,
     ) -> psokit.Floats:
+        position = swarm.position
+        guide = state["guide"] if neighbours.shared else self._local_guides(swarm, neighbours)
+        draws = rng.normal(0.0, state["size"].item(), position.shape)
+        velocity = axes.through(draws, state["axes"])
+        velocity += self.inertia * swarm.velocity
+        velocity += (
+            self.cognitive * rng.random((swarm.particles, 1)) * (swarm.best_position - position)
+        )
+        velocity += self.social * (guide - position)
+        return velocity
+
+    def _local_guides(self, swarm: psokit.Swarm, neighbours: psokit.Neighbours) -> psokit.Floats:
         # No weight is quite zero, so that the worst neighbourhood has a guide too.
         by_rank = axes.rank_weights(swarm.particles, self.informants) + 1e-9
         heard, starts = neighbours.indices, neighbours.starts[:-1]
@@ -140,7 +135,7 @@ class LearnedAxes(psokit.VelocityRule):
             sums: psokit.Floats = np.add.reduceat(weights * points[heard], starts)
             return sums / np.add.reduceat(weights, starts)
 
-        latest = mean(swarm.position, latest_order.argsort())
+        latest = mean(swarm.position, swarm.cost_order.argsort())
         return latest + self.memory * (mean(swarm.best_position, swarm.rank) - latest)
 
 

@@ -81,7 +81,6 @@ class Portfolio(psokit.Restart):
     reference = (
         "Hansen (2009), Benchmarking a BI-population CMA-ES on the BBOB-2009 function testbed"
     )
-    lean = True
 
     roles: tuple[Role, ...] = Field(
         default=(_WIDE, _SCOUT), min_length=1, description="The kinds of swarm."

@@ -19,7 +19,6 @@ class Probe(psokit.VelocityRule):
 
     name = "probe"
     reference = "Zhan, Zhang, Li and Chung (2009), Adaptive particle swarm optimization"
-    lean = True
 
     shortest: float = Field(
         default=0.003, gt=0, le=_LONGEST, description="The shortest jump, as a share of the range."

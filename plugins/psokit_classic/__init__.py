@@ -1,4 +1,4 @@
-"""The literature's topologies, velocity rules, boundaries, starts, restarts and presets."""
+"""The literature's swarms: their parts, and presets made of those."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,17 +16,22 @@ from psokit_classic.boundaries import (
     Reflect,
 )
 from psokit_classic.clpso import ComprehensiveLearning
+from psokit_classic.competitive import Competitive
 from psokit_classic.constriction import Constriction, FullyInformed
+from psokit_classic.mutations import Gaussian, Polynomial
+from psokit_classic.penalty import Penalty
 from psokit_classic.sampling import BareBones, Quantum
+from psokit_classic.shrinking import Shrinking
 from psokit_classic.spso2011 import Standard2011
 from psokit_classic.stagnation import Stagnation
-from psokit_classic.start import LatinHypercube, Sobol
+from psokit_classic.start import LatinHypercube, Opposition, Sobol
 from psokit_classic.topologies import MultiSwarm, Nearest, RandomLinks, Ring, VonNeumann, Wheel
 
 __all__ = [
-    "Absorb", "BareBones", "BitRule", "ComprehensiveLearning", "Constriction", "FullyInformed",
-    "Hyperbolic", "Invisible", "LatinHypercube", "Midpoint", "MultiSwarm", "Nearest", "Periodic",
-    "Quantum", "RandomLinks", "Redraw", "Reflect", "Ring", "Sobol", "Stagnation", "Standard2011",
+    "Absorb", "BareBones", "BitRule", "Competitive", "ComprehensiveLearning", "Constriction",
+    "FullyInformed", "Gaussian", "Hyperbolic", "Invisible", "LatinHypercube", "Midpoint",
+    "MultiSwarm", "Nearest", "Opposition", "Penalty", "Periodic", "Polynomial", "Quantum",
+    "RandomLinks", "Redraw", "Reflect", "Ring", "Shrinking", "Sobol", "Stagnation", "Standard2011",
     "VonNeumann", "Wheel",
 ]  # fmt: skip
 
@@ -36,9 +41,10 @@ def psokit_strategies() -> list[type[psokit.Strategy]]:
     return [
         *(Ring, VonNeumann, Wheel, RandomLinks, Nearest, MultiSwarm),
         *(Constriction, FullyInformed, Standard2011, ComprehensiveLearning),
-        *(BareBones, Quantum, BitRule),
+        *(BareBones, Quantum, BitRule, Competitive),
+        *(Gaussian, Polynomial),
         *(Absorb, Reflect, Periodic, Redraw, Midpoint, Hyperbolic, Invisible),
-        *(Sobol, LatinHypercube, Stagnation),
+        *(Sobol, LatinHypercube, Opposition, Penalty, Stagnation, Shrinking),
     ]
 
 
@@ -52,4 +58,5 @@ def psokit_presets() -> list[Callable[..., dict[str, Any]]]:
         presets.clpso,
         presets.fips,
         presets.binary,
+        presets.cso,
     ]

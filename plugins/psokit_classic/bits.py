@@ -21,7 +21,6 @@ class BitRule(psokit.VelocityRule):
     reference = (
         "Kennedy and Eberhart (1997), A discrete binary version of the particle swarm algorithm"
     )
-    lean = True
 
     inertia: psokit.Coefficient = Field(
         default=1.0, description="w for bits. Below 1, settled bits drift back to even odds."
@@ -68,6 +67,13 @@ class BitRule(psokit.VelocityRule):
                 )
         # A bit's two values lie half its range apart.
         return {"log_odds": swarm.velocity[:, bits] / (swarm.span[bits] / 2)}
+
+    def inherit(
+        self, swarm: psokit.Swarm, state: psokit.State, rows: psokit.Indices, rng: Generator
+    ) -> psokit.State:
+        log_odds = self.start(swarm, rng)["log_odds"]
+        log_odds[: len(rows)] = state["log_odds"][rows]
+        return {"log_odds": log_odds}
 
     def move(
         self,

@@ -24,7 +24,7 @@ class _Crossings(NamedTuple):
     def of(cls, swarm: psokit.Swarm) -> "_Crossings":
         x = swarm.position
         # An overflow has no mirror image. The optimizer sends such a particle back to its best.
-        rows, columns = (((x < swarm.lower) | (x > swarm.upper)) & np.isfinite(x)).nonzero()
+        rows, columns = (swarm.outside() & np.isfinite(x)).nonzero()
         lower, upper = swarm.lower[columns], swarm.upper[columns]
         below = x[rows, columns] < lower
         return cls((rows, columns), np.where(below, lower, upper), np.where(below, upper, lower))
@@ -40,7 +40,6 @@ class Absorb(psokit.Boundary):
 
     name = "absorb"
     reference = "Robinson and Rahmat-Samii (2004), Particle swarm optimization in electromagnetics"
-    lean = True
     only_repairs = True
 
     def confine(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
@@ -55,7 +54,6 @@ class Reflect(psokit.Boundary):
 
     name = "reflect"
     reference = _SURVEY
-    lean = True
     only_repairs = True
 
     def confine(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
@@ -79,7 +77,6 @@ class Periodic(psokit.Boundary):
         "Zhang, Xie and Bi (2004), Handling boundary constraints for numerical optimization by "
         "particle swarm flying in periodic search space"
     )
-    lean = True
     only_repairs = True
 
     def confine(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
@@ -92,7 +89,6 @@ class Redraw(psokit.Boundary):
 
     name = "random"
     reference = _SURVEY
-    lean = True
     only_repairs = True
 
     def confine(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
@@ -126,9 +122,13 @@ class Hyperbolic(psokit.Boundary):
 
     def confine(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
         previous, v = swarm.previous_position, swarm.velocity
-        room = np.where(v > 0, swarm.upper - previous, previous - swarm.lower)
-        v /= 1 + np.divide(np.abs(v), room, out=np.full_like(v, np.inf), where=room > 0)
-        swarm.position = (previous + v).clip(swarm.lower, swarm.upper)
+        # A mutation, or a rule that skips a particle, makes a step that is not its velocity.
+        is_velocity = swarm.position == previous + v
+        step = np.where(is_velocity, v, swarm.position - previous)
+        room = np.where(step > 0, swarm.upper - previous, previous - swarm.lower)
+        step /= 1 + np.divide(np.abs(step), room, out=np.full_like(v, np.inf), where=room > 0)
+        np.copyto(v, step, where=is_velocity)
+        swarm.position = (previous + step).clip(swarm.lower, swarm.upper)
 
 
 class Invisible(psokit.Boundary):
@@ -140,7 +140,6 @@ class Invisible(psokit.Boundary):
 
     name = "invisible"
     reference = "Robinson and Rahmat-Samii (2004), Particle swarm optimization in electromagnetics"
-    lean = True
     only_repairs = True
 
     def confine(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:

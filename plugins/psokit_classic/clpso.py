@@ -27,7 +27,6 @@ class ComprehensiveLearning(psokit.VelocityRule):
         "Liang, Qin, Suganthan and Baskar (2006), Comprehensive learning particle swarm optimizer "
         "for global optimization of multimodal functions"
     )
-    lean = True
     uses_topology = False
 
     inertia: psokit.Coefficient = Field(

@@ -36,7 +36,6 @@ class Constriction(PulledRule):
         "Clerc and Kennedy (2002), The particle swarm: explosion, stability, and convergence in a "
         "multidimensional complex space"
     )
-    lean = True
 
     draws: Literal["auto", "particle", "coordinate"] = Field(
         default="coordinate", description=PulledRule.model_fields["draws"].description
@@ -70,7 +69,6 @@ class FullyInformed(psokit.VelocityRule):
 
     name = "fips"
     reference = "Mendes, Kennedy and Neves (2004), The fully informed particle swarm"
-    lean = True
 
     acceleration: psokit.Coefficient = Field(default=4.1, description="φ, the total pull; above 4.")
 

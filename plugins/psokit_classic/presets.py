@@ -74,3 +74,15 @@ def fips(variables: int, budget: int | None) -> dict[str, Any]:
 def binary(variables: int, budget: int | None) -> dict[str, Any]:
     """Kennedy and Eberhart's swarm for yes-or-no variables."""
     return {"particles": 40, "topology": "gbest", "velocity": "binary"}
+
+
+def cso(variables: int, budget: int | None) -> dict[str, Any]:
+    """The competitive swarm optimizer, for hundreds or thousands of variables.
+
+    Its size and its pull to the mean grow with the variables, as in its authors' code.
+    """
+    steps = sum(variables >= least for least in (500, 1000, 2000, 5000))
+    return {
+        "particles": (100, 250, 500, 1000, 1500)[steps],
+        "velocity": {"name": "cso", "social": (0.0, 0.1, 0.15, 0.2, 0.2)[steps]},
+    }

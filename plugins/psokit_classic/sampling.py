@@ -33,7 +33,6 @@ class BareBones(SamplingRule):
 
     name = "bare-bones"
     reference = "Kennedy (2003), Bare bones particle swarms"
-    lean = True
 
     def velocity(
         self,
@@ -59,7 +58,6 @@ class Quantum(SamplingRule):
         "Sun, Xu and Feng (2004), A global search strategy of quantum-behaved particle swarm "
         "optimization"
     )
-    lean = True
 
     contraction: psokit.Coefficient = Field(
         default=psokit.Schedule(start=1.0, end=0.5), description="β, the width of the draw."

@@ -20,7 +20,6 @@ class Standard2011(psokit.VelocityRule):
 
     name = "spso2011"
     reference = "Clerc (2012), Standard Particle Swarm Optimisation"
-    lean = True
 
     inertia: psokit.Coefficient = Field(
         default=1 / (2 * math.log(2)), description="w, the share of velocity kept."

@@ -27,7 +27,6 @@ class Stagnation(psokit.Restart):
     reference = (
         "Auger and Hansen (2005), A restart CMA evolution strategy with increasing population size"
     )
-    lean = True
 
     patience: int | None = Field(
         default=None,

@@ -1,5 +1,6 @@
-"""Starting positions that cover the ranges more evenly than independent draws."""
+"""Better starting positions than independent draws."""
 
+import numpy as np
 from numpy.random import Generator
 
 import psokit
@@ -19,7 +20,6 @@ class Sobol(Scatter):
         "Sobol (1967), On the distribution of points in a cube and the approximate evaluation of "
         "integrals"
     )
-    lean = True
 
     def sample(self, particles: int, dimensions: int, rng: Generator) -> psokit.Floats:
         from scipy.stats import qmc
@@ -42,10 +42,21 @@ class LatinHypercube(Scatter):
         "McKay, Beckman and Conover (1979), A comparison of three methods for selecting values of "
         "input variables in the analysis of output from a computer code"
     )
-    lean = True
 
     def sample(self, particles: int, dimensions: int, rng: Generator) -> psokit.Floats:
         from scipy.stats import qmc
 
         points: psokit.Floats = qmc.LatinHypercube(dimensions, rng=_seed(rng)).random(particles)
         return points
+
+
+class Opposition(psokit.Initializer):
+    """Evaluate n random points and their mirror images, and start at the best n of those."""
+
+    name = "opposition"
+    reference = "Rahnamayan, Tizhoosh and Salama (2008), Opposition-based differential evolution"
+
+    def positions(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> psokit.Floats:
+        shares = rng.random(swarm.position.shape)
+        points = swarm.range_low + swarm.span * np.vstack((shares, 1 - shares))
+        return np.minimum(points, swarm.range_high)

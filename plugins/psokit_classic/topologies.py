@@ -55,7 +55,7 @@ class Ring(LocalTopology):
 
     name = "ring"
     reference = "Eberhart and Kennedy (1995), A new optimizer using particle swarm theory"
-    lean = True
+    never_changes = True
 
     radius: int = Field(default=1, ge=1, description="The neighbours on each side.")
 
@@ -75,7 +75,7 @@ class VonNeumann(LocalTopology):
 
     name = "von-neumann"
     reference = "Kennedy and Mendes (2002), Population structure and particle swarm performance"
-    lean = True
+    never_changes = True
 
     def neighbours(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
@@ -89,7 +89,7 @@ class Wheel(LocalTopology):
 
     name = "wheel"
     reference = "Kennedy (1999), Small worlds and mega-minds"
-    lean = True
+    never_changes = True
 
     def neighbours(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
@@ -110,7 +110,6 @@ class RandomLinks(LocalTopology):
 
     name = "random"
     reference = "Clerc (2012), Standard Particle Swarm Optimisation"
-    lean = True
 
     informs: int = Field(default=3, ge=1, le=1000, description="The draws that each one makes.")
 
@@ -141,7 +140,6 @@ class Nearest(LocalTopology):
 
     name = "nearest"
     reference = "Suganthan (1999), Particle swarm optimiser with neighbourhood operator"
-    lean = True
 
     count: int = Field(default=5, ge=1, description="The other particles that each one hears.")
 
@@ -169,7 +167,6 @@ class MultiSwarm(LocalTopology):
 
     name = "multi-swarm"
     reference = "Liang and Suganthan (2005), Dynamic multi-swarm particle swarm optimizer"
-    lean = True
 
     size: int = Field(default=3, ge=2, description="The particles in a group.")
     period: int = Field(default=5, ge=1, description="The iterations between reshuffles.")

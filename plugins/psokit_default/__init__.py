@@ -5,14 +5,15 @@ from typing import Any
 
 import psokit
 from psokit_default.bounce import Bounce
+from psokit_default.feasible_first import FeasibleFirst
 from psokit_default.gbest import GlobalBest
 from psokit_default.inertia import Inertia, PulledRule
 from psokit_default.objectives import Logistic, Python, Quartic
 from psokit_default.start import Scatter, Uniform
 
 __all__ = [
-    "Bounce", "GlobalBest", "Inertia", "Logistic", "PulledRule", "Python", "Quartic", "Scatter",
-    "Uniform",
+    "Bounce", "FeasibleFirst", "GlobalBest", "Inertia", "Logistic", "PulledRule", "Python",
+    "Quartic", "Scatter", "Uniform",
 ]  # fmt: skip
 
 
@@ -24,12 +25,13 @@ def canonical(variables: int, budget: int | None) -> dict[str, Any]:
         "velocity": "inertia",
         "boundary": "bounce",
         "initializer": "uniform",
+        "ranking": "feasible-first",
     }
 
 
 @psokit.hookimpl
 def psokit_strategies() -> list[type[psokit.Strategy]]:
-    return [GlobalBest, Inertia, Bounce, Uniform, Python, Quartic, Logistic]
+    return [GlobalBest, Inertia, Bounce, Uniform, FeasibleFirst, Python, Quartic, Logistic]
 
 
 @psokit.hookimpl

@@ -12,7 +12,6 @@ class Bounce(psokit.Boundary):
 
     name = "bounce"
     reference = "Clerc (2012), Standard Particle Swarm Optimisation"
-    lean = True
     only_repairs = True
 
     restitution: float = Field(
@@ -21,7 +20,7 @@ class Bounce(psokit.Boundary):
 
     def confine(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
         position, velocity = swarm.position.reshape(-1), swarm.velocity.reshape(-1)
-        outside = np.flatnonzero((swarm.position < swarm.lower) | (swarm.position > swarm.upper))
+        outside = np.flatnonzero(swarm.outside())
         for first in range(0, len(outside), 2**14):  # in blocks, to bound the temporaries
             crossed = outside[first : first + 2**14]
             column = crossed % swarm.dimensions

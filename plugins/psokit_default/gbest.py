@@ -10,7 +10,7 @@ class GlobalBest(psokit.Topology):
 
     name = "gbest"
     reference = "Kennedy and Eberhart (1995), Particle swarm optimization"
-    lean = True
+    never_changes = True
 
     def neighbours(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator

@@ -1,6 +1,7 @@
 """The inertia rule, and the update that it shares with the constriction rule."""
 
 from abc import abstractmethod
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ DRAW_UNIT = 2.0**-16
 """r₁ and r₂ are quarters of raw 64-bit words, in this unit. Drawing is a move's main cost."""
 
 _BLOCK = 12_000  # numbers in a block of rows: its arrays stay in the cache between passes
+_as_array = lru_cache(maxsize=16)(np.array)  # a ufunc takes an array sooner than a float
 
 
 class PulledRule(psokit.VelocityRule):
@@ -63,10 +65,15 @@ class PulledRule(psokit.VelocityRule):
         rows = _BLOCK // swarm.dimensions + 1
         for first in range(0, swarm.particles, rows):
             block = slice(first, first + rows)
-            x, v = position[block], velocity[block]
+            whole = rows >= swarm.particles
+            x, v, p = (
+                (position, velocity, best)
+                if whole
+                else (position[block], velocity[block], best[block])
+            )
             c1_r1, c2_r2 = _draw(rng, len(x), width, c1, c2)
-            v *= w
-            pull = best[block] - x
+            v *= _as_array(w)
+            pull = p - x
             pull *= c1_r1
             v += pull
             pull[:] = best[swarm.leader] if guides is None else best.take(guides[block], axis=0)
@@ -85,8 +92,8 @@ def _draw(
     quarters = rng.bit_generator.random_raw((rows, (width + 1) // 2)).view(np.uint16)
     first = quarters[:, :width].astype(np.float64)
     second = quarters[:, width : 2 * width].astype(np.float64)
-    first *= c1 * DRAW_UNIT
-    second *= c2 * DRAW_UNIT
+    first *= _as_array(c1 * DRAW_UNIT)
+    second *= _as_array(c2 * DRAW_UNIT)
     return first, second
 
 
@@ -99,7 +106,6 @@ class Inertia(PulledRule):
 
     name = "inertia"
     reference = "Shi and Eberhart (1998), A modified particle swarm optimizer"
-    lean = True
 
     inertia: psokit.Coefficient = Field(default=0.9, description="w, the share of velocity kept.")
     cognitive: psokit.Coefficient = Field(default=0.8, description="c₁, the pull of its own best.")

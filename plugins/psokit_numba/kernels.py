@@ -23,6 +23,11 @@ def compiled(function: F) -> F:
         return numba.njit(nogil=True)(function)  # type: ignore[no-any-return]
 
 
+def specialised(kernel: F, *arguments: Any) -> F:
+    """The kernel for arguments of exactly these types. It skips numba's look-up in each call."""
+    return kernel.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined, no-any-return]
+
+
 @compiled
 def _sfc64(a: Any, b: Any, c: Any, counter: Any) -> tuple[Any, Any, Any, Any, Any]:
     """A word and the next state of Doty-Humphrey's generator, NumPy's `SFC64`."""
@@ -135,7 +140,6 @@ def all_inside(first: int, last: int, position: Floats, lower: Floats, upper: Fl
 def update_bests(
     first: int,
     last: int,
-    values: Floats,
     cost: Floats,
     improved: Mask,
     best_cost: Floats,
@@ -145,13 +149,11 @@ def update_bests(
     """Returns the first of these rows with the least best cost."""
     least = first
     for i in range(first, last):
-        cost[i] = values[i] if values[i] < np.inf else np.inf
         improved[i] = cost[i] < best_cost[i]
         if improved[i]:
             best_cost[i] = cost[i]
-            x, p = position[i], best[i]
-            for j in range(x.size):
-                p[j] = x[j]
+            for j in range(position.shape[1]):
+                best[i, j] = position[i, j]
         if best_cost[i] < best_cost[least]:
             least = i
     return least

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 import psokit
 from psokit_classic import Absorb, Constriction
-from psokit_default import Bounce, Inertia, PulledRule
+from psokit_default import Bounce, FeasibleFirst, Inertia, PulledRule
 from psokit_default.inertia import DRAW_UNIT
 from psokit_numba import kernels
 from psokit_numba.threads import over_rows, threads_for
@@ -55,9 +55,22 @@ def _bind_flight(
 
     constant = None if rule.uses_progress else settings()
     alone = threads_for(swarm) == 1
+    usual: tuple[Any, ...] = (
+        0,
+        len(best),
+        position,
+        velocity,
+        best,
+        leader,
+        generator,
+        *(constant or ()),
+    )
+    fly = kernels.specialised(kernels.fly, *usual) if constant and alone else None
 
     def step(swarm: psokit.Swarm, neighbours: psokit.Neighbours, *_: object) -> bool:
         leader[0] = swarm.leader
+        if fly is not None and neighbours.shared:
+            return fly(*usual)
         guides = leader if neighbours.shared else neighbours.best(swarm)
         now = constant or settings()
         if alone:
@@ -82,12 +95,26 @@ def _is_inside(swarm: psokit.Swarm) -> bool:
     return all(over_rows(kernels.all_inside, swarm, swarm.position, swarm.lower, swarm.upper))
 
 
-def _update_bests(swarm: psokit.Swarm, values: psokit.Floats) -> int:
-    costs = values, swarm.cost, swarm.improved, swarm.best_cost
-    arrays = *costs, swarm.position, swarm.best_position
-    if threads_for(swarm) == 1:
-        return kernels.update_bests(0, swarm.particles, *arrays)
-    return min(over_rows(kernels.update_bests, swarm, *arrays), key=swarm.best_cost.item)
+def _bind_ranking(
+    ranking: FeasibleFirst, swarm: psokit.Swarm, rng: Generator
+) -> Callable[..., None]:
+    best_cost, alone = swarm.best_cost, threads_for(swarm) == 1
+    arrays = swarm.improved, best_cost, swarm.position, swarm.best_position
+    update = kernels.specialised(kernels.update_bests, 0, 0, best_cost, *arrays)
+
+    def step(swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
+        if swarm.latest.judge.feasibility is not None:
+            ranking.update(swarm, state, rng)
+            return
+        cost = swarm.cost = swarm.latest.cost
+        before = best_cost.item(swarm.leader)
+        if alone:
+            first = update(0, swarm.particles, cost, *arrays)
+        else:
+            first = min(over_rows(kernels.update_bests, swarm, cost, *arrays), key=best_cost.item)
+        swarm.elect(first, best_cost.item(first) < before)
+
+    return step
 
 
 def _best_of_lists(
@@ -99,7 +126,12 @@ def _best_of_lists(
 
 
 KERNELS = psokit.Kernels(
-    psokit.Steps(_is_inside, _update_bests, _best_of_lists),
-    {Inertia: _bind_move, Constriction: _bind_move, Bounce: _bind_wall, Absorb: _bind_wall},
-    dict.fromkeys(product((Inertia, Constriction), (Bounce, Absorb)), _bind_flight),
+    methods={
+        **dict.fromkeys((Inertia, Constriction), _bind_move),
+        **dict.fromkeys((Bounce, Absorb), _bind_wall),
+        FeasibleFirst: _bind_ranking,
+    },
+    pairs=dict.fromkeys(product((Inertia, Constriction), (Bounce, Absorb)), _bind_flight),
+    is_inside=_is_inside,
+    best_of_lists=_best_of_lists,
 )

@@ -9,14 +9,17 @@ from typing import Any, Literal, Never, ParamSpec
 
 from psokit.api.loop import Loop
 from psokit.config.formats import read_file
-from psokit.config.model import Config, Horizon, Polish
+from psokit.config.model import Config, Horizon
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.options.references import relative_to
+from psokit.problem.objective import Objective
+from psokit.search.searcher import Searcher
 from psokit.swarm.strategies import (
     Boundary,
     Initializer,
-    Objective,
+    Mutation,
+    Ranking,
     Restart,
     Topology,
     VelocityRule,
@@ -33,13 +36,16 @@ def minimize(
     direction: Literal["minimize", "maximize"] = "minimize",
     plugins: Sequence[str] = (),
     preset: str | None = None,
+    searcher: str | dict[str, Any] | Searcher | None = None,
     particles: int | None = None,
     topology: str | dict[str, Any] | Topology | None = None,
     velocity: str | dict[str, Any] | VelocityRule | None = None,
+    mutations: Sequence[str | dict[str, Any] | Mutation] | None = None,
     boundary: str | dict[str, Any] | Boundary | None = None,
     initializer: str | dict[str, Any] | Initializer | None = None,
+    ranking: str | dict[str, Any] | Ranking | None = None,
     restart: str | dict[str, Any] | Restart | Literal[False] | None = None,
-    polish: bool | dict[str, Any] | Polish | None = None,
+    polish: bool | str | dict[str, Any] | Searcher | None = None,
     seed: int | None = None,
     x0: Any = None,
     backend: str = "auto",
@@ -49,7 +55,7 @@ def minimize(
     target: float | None = None,
     stall: int | None = None,
     callback: Callable[[Result], object] | None = None,
-    horizon: dict[str, int] | Horizon | None = None,
+    horizon: dict[str, Any] | Horizon | None = None,
     vectorized: bool = False,
     args: Any = (),
     workers: int = 1,

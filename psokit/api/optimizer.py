@@ -1,25 +1,22 @@
-"""Ask and tell: the search, in the caller's own loop."""
+"""Ask and tell: the engine, in the caller's own loop."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import inspect
+import math
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, Never, Self
+from typing import Any, Self
 
-import numpy as np
-
-from psokit.config.model import Config, Horizon, Polish
+from psokit.api.functions import minimize
+from psokit.api.session import Session
+from psokit.config.model import Config, Role, options_for
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, ObjectiveError, PsokitError
-from psokit.evaluation.scoring import ConstraintFailed, Problem, as_failure
+from psokit.evaluation.scoring import ConstraintFailed, Scorer, as_failure
 from psokit.options.references import no_code
 from psokit.problem.returns import Unreadable
-from psokit.storage.checkpoint import Session, read_checkpoint
-from psokit.swarm.strategies import Boundary, Initializer, Restart, Topology, VelocityRule
-
-# Options that name code, or a place. A file is not trusted with them.
-_NEVER_LOADED = {"objective", "constraints", "callback", "plugins", "executor", "checkpoint"}
-_BUDGET = {"iterations", "max_evaluations", "max_seconds"}
+from psokit.storage.checkpoint import read_checkpoint
 
 
 class Optimizer:
@@ -30,75 +27,50 @@ class Optimizer:
         optimizer.tell([f(point) for point in points])
     """
 
-    def __init__(
-        self,
-        space: Any,
-        *,
-        constraints: Any = (),
-        direction: Literal["minimize", "maximize"] = "minimize",
-        plugins: Sequence[str] = (),
-        preset: str | None = None,
-        particles: int | None = None,
-        topology: str | dict[str, Any] | Topology | None = None,
-        velocity: str | dict[str, Any] | VelocityRule | None = None,
-        boundary: str | dict[str, Any] | Boundary | None = None,
-        initializer: str | dict[str, Any] | Initializer | None = None,
-        restart: str | dict[str, Any] | Restart | Literal[False] | None = None,
-        polish: bool | dict[str, Any] | Polish | None = None,
-        seed: int | None = None,
-        x0: Any = None,
-        backend: str = "auto",
-        iterations: int | None = None,
-        max_evaluations: int | None = None,
-        max_seconds: float | None = None,
-        target: float | None = None,
-        stall: int | None = None,
-        callback: Callable[[Result], object] | None = None,
-        horizon: dict[str, int] | Horizon | None = None,
-        vectorized: bool = False,
-        checkpoint: str | Path | None = None,
-        resume: bool = False,
-        record_positions: bool = False,
-        **misspelt: Never,
-    ) -> None:
-        options = {key: value for key, value in locals().items() if key in Config.model_fields}
-        for key in misspelt.keys() & Config.model_fields.keys():
+    __signature__ = inspect.Signature(
+        [
+            parameter
+            for name, parameter in inspect.signature(minimize).parameters.items()
+            if name not in options_for(Role.EVALUATION)
+        ]
+    )
+
+    def __init__(self, space: Any, **options: Any) -> None:
+        for key in options.keys() & options_for(Role.EVALUATION):
             raise ConfigError("under ask/tell, evaluating is up to you: use minimize", key)
-        self._start(Session(Config(**options, **misspelt), ask_tell=True))
+        self._start(Session(Config(space=space, **options)))
 
     def _start(self, session: Session) -> None:
-        self._session, self._search = session, session.search
-        self._problem = Problem(session.plan, objective=False)
-        session.start()
-        self._asked = self._search.ask() if "asked" in session.extras and not self.done else None
+        self._session = session
+        self._scorer = Scorer(session.plan, objective=False)
+        self._engine = session.start()
+        self._engine.prepare()
 
     @property
     def done(self) -> bool:
         """Whether a stopping rule has ended the run."""
-        return self._search.stop is not None
+        return self._engine.stop is not None
 
     def ask(self) -> Any:
         """The points to evaluate: a list of dicts, or an (n, d) array. It is never empty.
 
         Until they are told, asking again gives the same points.
         """
-        if self._search.stop is not None:
-            raise PsokitError(
-                f"the run is done, so there is nothing to ask. {self._search.stop.message}"
-            )
-        self._asked = self._search.ask()
-        self._session.extras["asked"] = np.array(True)
-        return self._session.plan.space.points(self._asked)
+        engine = self._engine
+        trials = engine.pending.out() or engine.ask(math.inf)
+        if engine.stop is not None or trials is None:
+            why = "" if engine.stop is None else engine.stop.message
+            raise PsokitError(f"the run is done, so there is nothing to ask. {why}")
+        return self._session.plan.space.points(trials.position)
 
     def tell(self, costs: Any) -> None:
         """Report a number or an `Outcome` for each asked point, in order; NaN if one failed."""
-        if self._asked is None:
+        engine = self._engine
+        if (trials := engine.pending.out()) is None:
             raise PsokitError("tell needs the points of an ask: call ask first")
         try:
-            scores = self._problem.score(
-                self._asked, list(costs) if isinstance(costs, Iterator) else costs
-            )
-            self._search.record.miss(scores)
+            given = list(costs) if isinstance(costs, Iterator) else costs
+            trials.fill(self._scorer.read(trials.position, given))
         except Unreadable as error:
             raise ConfigError(str(error), "costs") from None
         except ConstraintFailed as error:
@@ -106,19 +78,20 @@ class Optimizer:
             failed = ObjectiveError(f"{failure.source} failed: {failure.cause}")
             failed.result = self.result()
             raise failed from failure.error
-        self._asked = None
-        self._session.extras.pop("asked")
-        self._search.tell(0, scores)
+        engine.tell(trials)
+        engine.prepare()  # only the search can say whether the run is done
+        if self.done:
+            engine.close()
         if self._session.path is not None:  # always, since the caller may never come back
             self._session.save(self._session.path)
 
     def result(self) -> Result:
         """The best so far. `success` is false until the run is done."""
-        return self._search.result()
+        return self._engine.result()
 
     def save(self, path: str | Path) -> None:
         """Write a checkpoint, atomically. It may stand between an ask and its tell."""
-        if not self._search.consistent:
+        if not self._engine.consistent:
             raise PsokitError("an error broke off the last tell, so the state cannot be saved")
         self._session.save(Path(path))
 
@@ -130,19 +103,15 @@ class Optimizer:
         strategy instances, and `space` if its choices are objects.
         """
         stored = read_checkpoint(Path(path))
-        saved = {
-            key: value
-            for key, value in stored.header["config"].items()
-            if key not in {*_NEVER_LOADED, "backend", "resume"}
-        }
-        saved["preset"] = stored.header["preset"]["name"]
-        saved["restart"] = saved["restart"] or False
-        saved["polish"] = False
-        if _BUDGET & options.keys():
-            saved |= dict.fromkeys(_BUDGET)
+        left_out = {*options_for(Role.TRUSTED), "backend"}
+        if options.keys() & options_for(Role.BUDGET):
+            left_out |= {*options_for(Role.BUDGET)}
+        saved = {key: value for key, value in stored.config.items() if key not in left_out}
+        saved["preset"] = stored.earlier.preset["name"]
+        saved |= {key: saved[key] or False for key in ("restart", "polish")}
         config = Config(**saved | options)
         with no_code(but=config.plugins):
-            session = Session(config, ask_tell=True, stored=stored)
+            session = Session(config, stored)
         optimizer = cls.__new__(cls)
-        optimizer._start(session)
+        cls._start(optimizer, session)
         return optimizer

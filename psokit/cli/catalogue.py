@@ -8,10 +8,9 @@ import typer
 
 from psokit.cli.console import say
 from psokit.config import schema as schemas
-from psokit.config.registry import Registry, load_registry
+from psokit.config.registry import KINDS, Registry, load_registry
 from psokit.errors import ConfigError, suggest
 from psokit.options.base import normal_name
-from psokit.swarm.strategies import KINDS
 
 _LISTED = ("preset", *KINDS)
 Plugins = Annotated[

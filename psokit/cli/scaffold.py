@@ -11,34 +11,31 @@ from typing import Annotated
 
 import typer
 
-from psokit.config.registry import load_registry
+from psokit.config.registry import KINDS, load_registry
 from psokit.errors import ConfigError
 from psokit.options.base import normal_name
 
-
-class Kind(StrEnum):
-    TOPOLOGY = "topology"
-    VELOCITY = "velocity"
-    BOUNDARY = "boundary"
-    OBJECTIVE = "objective"
+Kind = StrEnum("Kind", [*KINDS, "solver"])  # type: ignore[misc]
+"""A solver is a searcher with a loop of its own."""
 
 
 def new_plugin(
     folder: Annotated[Path, typer.Argument(help="A new folder. Its name names the strategy.")],
-    kind: Annotated[Kind, typer.Option(help="What the plugin is.")] = Kind.VELOCITY,
+    kind: Annotated[Kind, typer.Option(help="What the plugin is.")] = Kind["velocity"],
 ) -> None:
     """Write an installable plugin package, with a working strategy, a test and a config."""
     name = normal_name(folder.resolve().name).removeprefix("psokit-")
     module, class_name = f"psokit_{name}".replace("-", "_"), name.title().replace("-", "")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or keyword.iskeyword(class_name):
         raise ConfigError(f"name the folder with ASCII letters, digits and hyphens (got {name!r})")
-    if name in {entry.name for entry in load_registry().of_kind(kind)} or module in sys.modules:
+    key = "searcher" if kind == "solver" else kind
+    if name in {entry.name for entry in load_registry().of_kind(key)} or module in sys.modules:
         raise ConfigError(f"the name {name!r} is taken by an installed plugin")
     if folder.exists() and any(folder.iterdir()):
         raise ConfigError(f"{folder} is not empty")
 
-    choice = f'{kind} = "{name}"'
-    if kind != Kind.OBJECTIVE:
+    choice = f'mutations = ["{name}"]' if kind == "mutation" else f'{key} = "{name}"'
+    if kind != "objective":
         choice += '\nobjective = { name = "sphere", dimensions = 5 }'
     values = {"name": name, "module": module, "Class": class_name, "kind": kind, "choice": choice}
     for target, template in {

@@ -5,6 +5,8 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from enum import Flag, auto
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -21,9 +23,10 @@ from pydantic import (
 from psokit.errors import ConfigError
 from psokit.options.base import Model
 from psokit.options.references import Function, RelativePath, absolute
+from psokit.options.strategy import Chosen
 from psokit.problem.constraints import Constraint, read_constraints
 from psokit.problem.variables import Variables, as_table, read_variables
-from psokit.swarm.strategies import Chosen
+from psokit.swarm.strategies import Mutations
 
 MAX_SWARM_SIZE = 200_000_000
 """The most particles × coordinates. A run holds several arrays of this size, 1.6 GB each."""
@@ -63,19 +66,13 @@ def _read_executor(executor: Any) -> Any:
     )
 
 
-class Polish(Model):
-    """A last, local search by SciPy over the continuous variables."""
+class Stage(Model):
+    """Limits that a run once had, and was then resumed with others."""
 
-    method: Literal["auto", "l-bfgs-b", "slsqp", "nelder-mead"] = Field(
-        default="auto",
-        description="auto: L-BFGS-B, or SLSQP under constraints, and then Nelder-Mead.",
-    )
-    share: float = Field(
-        default=0.1,
-        gt=0,
-        lt=1,
-        description="The share of max_evaluations kept for it, if all is continuous.",
-    )
+    until: int = Field(default=0, ge=0, description="The points proposed under them.")
+    iterations: int | None = Field(default=None, ge=0)
+    max_evaluations: int | None = Field(default=None, ge=1)
+    stall: int | None = Field(default=None, ge=1)
 
 
 class Horizon(Model):
@@ -83,6 +80,9 @@ class Horizon(Model):
 
     iterations: int | None = Field(default=None, ge=0)
     max_evaluations: int | None = Field(default=None, ge=1)
+    earlier: tuple[Stage, ...] = Field(
+        default=(), description="Written by a resume, so that the config repeats the whole run."
+    )
 
 
 class DaskAddress(Model):
@@ -113,52 +113,119 @@ _MISPLACED = {
 }
 
 
-def _option(description: str, default: Any = None, **limits: Any) -> Any:
-    return Field(default=default, description=description, **limits)
+class Role(Flag):
+    """What an option is for. Other modules ask for options by role, and list none by name."""
+
+    PROBLEM = auto()
+    """A study sets it for each problem."""
+    ALGORITHM = auto()
+    """A study sets it for each algorithm."""
+    PRESET = auto()
+    """A preset may set it."""
+    SWARM = auto()
+    """Only a swarm has it."""
+    SHAPE = auto()
+    """Stored work can be continued only while it stays the same."""
+    BUDGET = auto()
+    EVALUATION = auto()
+    """Ask/tell has no use for it."""
+    TRUSTED = auto()
+    """It names code or a place, so it is never taken from a checkpoint."""
+
+
+_STRATEGY = Role.ALGORITHM | Role.PRESET | Role.SHAPE
+_PART = _STRATEGY | Role.SWARM
+_DEFINITION = Role.PROBLEM | Role.SHAPE
+_HANDLING = Role.PROBLEM | Role.EVALUATION
+
+
+def _option(description: str, role: Role | None = None, default: Any = None, **limits: Any) -> Any:
+    field = Field(default=default, description=description, **limits)
+    field.metadata.append(role)
+    return field
+
+
+@cache
+def options_for(role: Role) -> tuple[str, ...]:
+    """The keys of the options that have this role."""
+    return tuple(
+        key
+        for key, field in Config.model_fields.items()
+        if any(isinstance(tag, Role) and role in tag for tag in field.metadata)
+    )
 
 
 class Config(Model):
     """A run. An option left as None is taken from the preset, or is off."""
 
-    objective: Chosen | None = _option("What to optimise.")
-    space: _Space | None = _option("The variables; by default, the objective's own.")
+    objective: Chosen | None = _option("What to optimise.", _HANDLING | Role.TRUSTED)
+    space: _Space | None = _option("The variables; by default, the objective's own.", _DEFINITION)
     constraints: Annotated[tuple[Constraint, ...], BeforeValidator(read_constraints)] = _option(
-        "Conditions that the answer must meet.", ()
+        "Conditions that the answer must meet.", _DEFINITION | Role.TRUSTED, ()
     )
-    direction: Literal["minimize", "maximize"] = _option("Which way is better.", "minimize")
-    plugins: tuple[str, ...] = _option("Modules or .py files that register strategies.", ())
+    direction: Literal["minimize", "maximize"] = _option(
+        "Which way is better.", _DEFINITION, "minimize"
+    )
+    plugins: tuple[str, ...] = _option(
+        "Modules or .py files that register strategies.", Role.TRUSTED, ()
+    )
 
-    preset: str | None = _option("A named set of the options below; by default, canonical.")
-    particles: int | None = _option("The size of the swarm.", ge=1)
-    topology: Chosen | None = _option("Which particles each particle hears.")
-    velocity: Chosen | None = _option("How particles move.")
-    boundary: Chosen | None = _option("What happens at a hard bound.")
-    initializer: Chosen | None = _option("Where particles start.")
-    restart: Literal[False] | Chosen | None = _option("When to start anew; false for never.")
-    polish: Polish | bool | None = _option("A last, local search.")
-    seed: int | None = _option("Fixes the run; drawn and recorded if not given.", ge=0)
-    x0: Annotated[Any, _Data] = _option("One starting point, or several.")
-    backend: str = _option("auto, numpy or numba. The result is the same on each.", "auto")
+    preset: str | None = _option(
+        "A named set of the options below; by default, canonical.", Role.ALGORITHM
+    )
+    searcher: Chosen | None = _option("Another optimizer, in place of the swarm.", _STRATEGY)
+    particles: int | None = _option("The size of the swarm.", _PART, ge=1)
+    topology: Chosen | None = _option("Which particles each particle hears.", _PART)
+    velocity: Chosen | None = _option("How particles move.", _PART)
+    mutations: Mutations | None = _option("What disturbs particles after they move.", _PART)
+    boundary: Chosen | None = _option("What happens at a hard bound.", _PART)
+    initializer: Chosen | None = _option("Where particles start.", _PART)
+    ranking: Chosen | None = _option("Which results the swarm takes for better.", _PART)
+    restart: Literal[False] | Chosen | None = _option("When to start anew; false for never.", _PART)
+    polish: bool | Chosen | None = _option("A local search from the best point.", _STRATEGY)
+    seed: int | None = _option("Fixes the run; drawn and recorded if not given.", Role.SHAPE, ge=0)
+    x0: Annotated[Any, _Data] = _option("One starting point, or several.", _DEFINITION)
+    backend: str = _option(
+        "auto, numpy or numba. The result is the same on each.", Role.ALGORITHM, "auto"
+    )
 
-    iterations: int | None = _option("Moves of the swarm; 1,000 if no budget is given.", ge=0)
-    max_evaluations: int | None = _option("Points to evaluate at most, polish included.", ge=1)
-    max_seconds: float | None = _option("Start no evaluation after this time.", gt=0)
+    iterations: int | None = _option(
+        "Moves of the swarm; 1,000 if no budget is given.", Role.BUDGET, ge=0
+    )
+    max_evaluations: int | None = _option(
+        "Points to evaluate at most, polish included.", Role.BUDGET, ge=1
+    )
+    max_seconds: float | None = _option("Start no evaluation after this time.", Role.BUDGET, gt=0)
     target: float | None = _option("Stop at a feasible value this good.")
-    stall: int | None = _option("Stop after this many iterations with no better result.", ge=1)
-    callback: Function | None = _option("Gets the result after each iteration; true stops.")
+    stall: int | None = _option(
+        "Stop after this many iterations with no better result.", Role.ALGORITHM, ge=1
+    )
+    callback: Function | None = _option(
+        "Gets the result after each batch; true stops.", Role.TRUSTED
+    )
     horizon: Horizon | None = _option("The budget that schedules follow, if not the one above.")
 
-    vectorized: bool = _option("Call functions with a whole batch of points.", False)
-    args: _Args = _option("Further arguments of the objective: a list, or keywords.", ())
-    workers: int = _option("Processes that evaluate; -1 for every available core.", 1)
-    executor: _Executor | None = _option("An Executor or a Dask cluster that evaluates.")
-    timeout: float | None = _option("Seconds after which an evaluation is ended.", gt=0)
-    retries: int = _option("How often a failed evaluation is tried again.", 0, ge=0)
-    on_error: Literal["raise", "skip"] = _option("What a failed evaluation does.", "raise")
-    checkpoint: RelativePath | None = _option("A file that the run is saved to as it goes.")
-    resume: bool = _option("Continue from the checkpoint, if it exists.", False)
-    progress: bool = _option("Show a progress bar on standard error.", False)
-    record_positions: bool = _option("Keep every iteration's positions in the history.", False)
+    vectorized: bool = _option("Call functions with a whole batch of points.", Role.PROBLEM, False)
+    args: _Args = _option("Further arguments of the objective: a list, or keywords.", _HANDLING, ())
+    workers: int = _option(
+        "Processes that evaluate; -1 for every available core.", Role.EVALUATION, 1
+    )
+    executor: _Executor | None = _option(
+        "An Executor or a Dask cluster that evaluates.", Role.EVALUATION | Role.TRUSTED
+    )
+    timeout: float | None = _option("Seconds after which an evaluation is ended.", _HANDLING, gt=0)
+    retries: int = _option("How often a failed evaluation is tried again.", _HANDLING, 0, ge=0)
+    on_error: Literal["raise", "skip"] = _option(
+        "What a failed evaluation does.", _HANDLING, "raise"
+    )
+    checkpoint: RelativePath | None = _option(
+        "A file that the run is saved to as it goes.", Role.TRUSTED
+    )
+    resume: bool = _option("Continue from the checkpoint, if it exists.", Role.TRUSTED, False)
+    progress: bool = _option("Show a progress bar on standard error.", Role.EVALUATION, False)
+    record_positions: bool = _option(
+        "Keep every iteration's positions in the history.", default=False
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -14,8 +14,25 @@ from psokit.config import hooks
 from psokit.errors import ConfigError, PluginError, suggest, summarise
 from psokit.options.base import explained, normal_name
 from psokit.options.references import load_module
+from psokit.options.strategy import Strategy
 from psokit.options.user_modules import file_of
-from psokit.swarm.strategies import KINDS, Strategy
+from psokit.problem.objective import Objective
+from psokit.search.searcher import Searcher
+from psokit.swarm.strategies import (
+    Boundary,
+    Initializer,
+    Mutation,
+    Ranking,
+    Restart,
+    Topology,
+    VelocityRule,
+)
+
+_BASES: tuple[type[Strategy], ...] = (
+    *(Topology, VelocityRule, Mutation, Boundary, Initializer, Ranking, Restart),
+    *(Searcher, Objective),
+)
+KINDS = {base.kind: base for base in _BASES}
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from psokit.config.model import Config, plain
-from psokit.config.registry import Entry, Registry
+from psokit.config.registry import KINDS, Entry, Registry
 from psokit.config.resolve import DEFAULT_PRESET
-from psokit.swarm.strategies import KINDS
 
 _NUMBER = {"type": "number"}
 _FLAG = {"type": "boolean"}
@@ -58,7 +57,12 @@ def config_schema(registry: Registry) -> dict[str, Any]:
             options = definitions[reference["$ref"].rpartition("/")[2]]["properties"]
             options["name"] = {"const": entry.name}
             forms += [{"const": entry.name, "description": summary(entry)}, reference]
-        allow(kind, forms)
+        if kind == "mutation":
+            allow("mutations", [{"type": "array", "items": {"anyOf": forms}}, *forms])
+        else:
+            allow(kind, forms)
+        if kind == "searcher":
+            allow("polish", [_FLAG, *forms])
     allow("preset", [{"enum": [entry.name for entry in registry.of_kind("preset")]}])
     named = {"type": "object", "additionalProperties": _VARIABLE}
     allow("space", [named, {"type": "array", "items": _VARIABLE}])

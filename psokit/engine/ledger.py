@@ -1,137 +1,151 @@
-"""The run's own account, kept apart from any swarm: the best point, the counts, the history."""
+"""The *ledger* is a run's own account, apart from any search: counts, best point and history."""
 
 from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
 
 import numpy as np
 
-from psokit.arrays import Floats
+from psokit.arrays import Floats, Saved
 from psokit.config.resolve import Plan
 from psokit.engine.result import FailedPoint, Failures, History, Result
 from psokit.engine.stopping import Stop
-from psokit.errors import ObjectiveError, counted
-from psokit.problem.constraints import Constraint
-from psokit.problem.feasibility import Feasibility, typical_sizes
-from psokit.swarm import ranking
+from psokit.errors import counted
+from psokit.problem import comparing
+from psokit.problem.judge import Judge
+from psokit.problem.trials import Trials
+from psokit.search.task import Best, Standing
 
 FAILURES_KEPT = 5
 
 
-@dataclass(slots=True)
-class Scores:
-    """What evaluating some points gave."""
-
-    values: Floats
-    """In the user's sign."""
-    residuals: Floats | None = None
-    widths: tuple[int, ...] = ()
-    """How many columns of `residuals` each constraint has, and last the `Outcome`."""
-
-
-@dataclass(slots=True)
-class Best:
-    key: ranking.Key = ranking.WORST
-    value: float = math.nan
-    position: Floats | None = None
-    excess: Floats | None = None
-    violation: float = 0.0
-
-
-class Record:
+class Ledger:
     def __init__(self, plan: Plan) -> None:
-        self._plan, self.sign = plan, plan.sign
-        self._constraints: Sequence[Constraint] = plan.config.constraints
-        self.best = Best()
-        self.feasibility: Feasibility | None = None
-        self.unconstrained = False  # whether a usable result has come with no constraints
-        self.evaluations = 0
-        self.log = array("d")
-        self.positions: list[Floats] = []
-        self.failure_count = 0
-        self.failures: list[tuple[int, Floats, str]] = []
+        self._plan = plan
+        self.judge = Judge(plan.sign, plan.config.constraints)
+        self.standing = Standing()
+        self._failures: list[tuple[Floats, str]] = []
+        self._history = array("d")  # rows of evaluations, best value and its excess
+        self._frames: list[tuple[int, Floats]] = []  # a row of the history, and positions
 
-    def miss(self, scores: Scores) -> Floats | None:
-        """The miss of each constraint; None if the scores come with none."""
-        if scores.residuals is None:
-            if not self.unconstrained and (scores.values * self.sign < np.inf).any():
-                self._expect(())
-                self.unconstrained = True
-            return None
-        self._expect(scores.widths)
-        if self.feasibility is None:
-            self.feasibility = Feasibility(self._constraints, scores.widths)
-        return self.feasibility.miss(scores.residuals)
+    def add(self, trials: Trials) -> bool:
+        """Count a batch. Returns whether it holds a new best."""
+        standing = self.standing
+        if not trials.size:
+            return False
+        standing.evaluations += trials.size
+        if trials.causes:
+            self._add_failures(trials)
+        if trials.constraints is not None:
+            return self._add_constrained(trials, trials.constraints)
+        index, best = trials.cheapest(), standing.best
+        value = trials.values.item(index)
+        least = self.judge.sign * value if value == value else math.inf
+        if least >= best.key[1] and best.position is not None:
+            return False
+        key = (0.0, least) if least < math.inf else comparing.WORST
+        standing.best = Best(key, value, trials.position[index].copy())
+        return True
 
-    def _expect(self, widths: tuple[int, ...]) -> None:
-        known = self.feasibility.widths if self.feasibility else () if self.unconstrained else None
-        if known is not None and known != widths:
-            raise ObjectiveError(
-                f"the number of constraint values changed from {sum(known)} to {sum(widths)}"
-            )
-
-    def better_of(self, best: Best, position: Floats, values: Floats, miss: Floats | None) -> Best:
-        """`best`, or the best of these points if it is better at the final tolerance."""
-        cost = ranking.comparable(values, self.sign)
-        feasibility, violation = self.feasibility, None
-        if miss is not None and feasibility is not None:
-            if feasibility.scale is None:  # the first iteration is unfinished: a stopgap
-                feasibility = copy(feasibility)
-                feasibility.calibrate(typical_sizes(miss[cost < np.inf]))
-            violation = feasibility.violation(miss, cost)
-        index, key = ranking.first(cost, violation)
+    def _add_constrained(self, trials: Trials, constraints: Floats) -> bool:
+        feasibility, best = self.judge.feasibility, self.standing.best
+        assert feasibility is not None
+        excess, cost = trials.excess, trials.cost
+        if feasibility.scale is None:
+            feasibility.calibrate(feasibility.typical_sizes(excess[cost < np.inf]))
+        index, key = comparing.first(cost, feasibility.violation(excess, cost))
         if key >= best.key and best.position is not None:
-            return best
-        row = None if miss is None or feasibility is None else miss[index] - feasibility.tolerance
-        largest = 0.0 if row is None else float(row.max(initial=0.0))
-        return Best(key, values.item(index), position[index].copy(), row, largest)
+            return False
+        largest = float(feasibility.beyond_tolerance(excess[index]).max(initial=0.0))
+        value, position = trials.values.item(index), trials.position[index].copy()
+        self.standing.best = Best(key, value, position, constraints[index].copy(), largest)
+        return True
 
-    def add_row(self, best: Best) -> None:
-        self.log.fromlist([self.evaluations, best.value, best.violation])
+    def _add_failures(self, trials: Trials) -> None:
+        self.standing.failures += len(trials.causes)
+        for key in sorted(trials.causes)[: FAILURES_KEPT - len(self._failures)]:
+            position = trials.position[trials.ids == key][0]
+            self._failures = [*self._failures, (position, trials.causes[key])]
 
-    def add_failure(self, serial: int, position: Floats, cause: str) -> None:
-        # By serial number, so that the examples do not depend on which worker was first.
-        self.failure_count += 1
-        failures = [*self.failures, (serial, position.copy(), cause)]
-        self.failures = sorted(failures, key=lambda failure: failure[0])[:FAILURES_KEPT]
+    def add_row(self) -> None:
+        standing = self.standing
+        self._history.fromlist([standing.evaluations, standing.best.value, standing.best.excess])
 
-    def result(self, best: Best, iterations: int, stop: Stop, unlogged: bool) -> Result:
-        """The result as of now. `unlogged` says that the history lacks the latest evaluations."""
-        plan = self._plan
+    def add_frame(self, positions: Floats) -> None:
+        self._frames.append((len(self._history) // 3 - 1, positions.copy()))
+
+    def including(self, trials: Trials | None) -> Ledger:
+        """A ledger that also counts the trials of an unfinished batch. This one is unchanged."""
+        if trials is None:
+            return self
+        twin = copy(self)
+        twin.standing, twin.judge = copy(self.standing), self.judge.copy()
+        twin.add(trials)
+        return twin
+
+    def result(self, iterations: int, stop: Stop, remark: str) -> Result:
+        plan, best, evaluations = self._plan, self.standing.best, self.standing.evaluations
         violation, cost = best.key
         usable = cost < math.inf
-        feasible = violation == 0 if usable else not (self._constraints or self.feasibility)
-        last = (self.evaluations, best.value, best.violation) if unlogged else ()
-        examples = (FailedPoint(plan.space.point(x), cause) for _, x, cause in self.failures)
+        feasible = violation == 0 if usable else not self.judge.has_constraints
+        logged = self._history[-3] if self._history else 0
+        last = (evaluations, best.value, best.excess) if evaluations > logged else ()
+        examples = (FailedPoint(plan.space.point(x), cause) for x, cause in self._failures)
         return Result(
             x=None if best.position is None else plan.space.point(best.position),
             fun=best.value,
-            nfev=self.evaluations,
+            nfev=evaluations,
             nit=iterations,
             success=stop.sound and usable and feasible,
-            message=f"{self._complaint(best)} {stop.message}".strip(),
+            message=f"{self._complaint()} {stop.message} {remark}".strip(),
             feasible=feasible,
-            violation=best.violation if usable or feasible else math.inf,
-            failures=Failures(self.failure_count, tuple(examples)),
-            history=History(self.log, last, self.positions),
+            violation=best.excess if usable or feasible else math.inf,
+            failures=Failures(self.standing.failures, tuple(examples)),
+            history=History(self._history, last, self._frames),
             seed=plan.seed,
             config=plan.config,
         )
 
-    def _complaint(self, best: Best) -> str:
+    def _complaint(self) -> str:
+        standing = self.standing
+        best, evaluations, failures = standing.best, standing.evaluations, standing.failures
         violation, cost = best.key
-        if self.failure_count and self.failure_count == self.evaluations:
-            return f"All {self.evaluations:,} evaluations failed; the first: {self.failures[0][2]}."
+        if failures and failures == evaluations:
+            return f"All {evaluations:,} evaluations failed; the first: {self._failures[0][1]}."
         if cost == math.inf:
-            return "No usable value was found: each was NaN or infinite." * bool(self.evaluations)
-        if violation > 0 and self.feasibility is not None and best.excess is not None:
-            scale = 1.0 if self.feasibility.scale is None else self.feasibility.scale
-            worst = int((best.excess / scale).argmax())
-            amount = best.excess[worst]
-            how = f"off by {amount:.3g}" if amount < math.inf else "NaN or infinite"
-            return f"No feasible point was found: {self.feasibility.labels[worst]} is {how}."
-        return f"{counted(self.failure_count, 'evaluation')} failed." * bool(self.failure_count)
+            return "No usable value was found: each was NaN or infinite." * bool(evaluations)
+        feasibility = self.judge.feasibility
+        if violation > 0 and feasibility is not None and best.constraints is not None:
+            amounts = feasibility.beyond_tolerance(feasibility.excess(best.constraints))
+            assert feasibility.scale is not None
+            worst = int((amounts / feasibility.scale).argmax())
+            how = f"off by {amounts[worst]:.3g}" if amounts[worst] < math.inf else "NaN or infinite"
+            return f"No feasible point was found: {feasibility.labels[worst]} is {how}."
+        return f"{counted(failures, 'evaluation')} failed." * bool(failures)
+
+    def save(self) -> Saved:
+        best, frames = self.standing.best, self._frames
+        return {
+            "judge": self.judge.save(),
+            "evaluations": self.standing.evaluations,
+            "best": {name: getattr(best, name) for name in Best.__slots__},
+            "failure_count": self.standing.failures,
+            "failures": self._failures,
+            "history": np.array(self._history),
+            "frames": np.array([(row, len(frame)) for row, frame in frames], dtype=np.int64),
+            "positions": np.concatenate([frame for _, frame in frames]) if frames else None,
+        }
+
+    def load(self, saved: Saved) -> None:
+        self.judge.load(saved["judge"])
+        self.standing.evaluations = saved["evaluations"]
+        self.standing.best = Best(**saved["best"] | {"key": tuple(saved["best"]["key"])})
+        self.standing.failures = saved["failure_count"]
+        self._failures = [(position, cause) for position, cause in saved["failures"]]
+        self._history = array("d", saved["history"].tobytes())
+        if saved["positions"] is not None:
+            rows, sizes = saved["frames"].T
+            frames = np.split(saved["positions"], sizes.cumsum()[:-1])
+            self._frames = list(zip(rows.tolist(), frames, strict=True))

@@ -20,11 +20,11 @@ class History:
     """The best so far: at the start, after each iteration, and after each gain of a polish."""
 
     def __init__(
-        self, log: Sequence[float], last: Sequence[float], positions: Sequence[Floats]
+        self, log: Sequence[float], last: Sequence[float], frames: Sequence[tuple[int, Floats]]
     ) -> None:
         # The run only appends, so lengths make a snapshot: a callback pays for what it reads.
         self._log, self._logged, self._last = log, len(log), last
-        self._positions, self._frames = positions, len(positions)
+        self._frames, self._frame_count = frames, len(frames)
 
     @cached_property
     def _table(self) -> Floats:
@@ -46,13 +46,21 @@ class History:
     @property
     def positions(self) -> list[Floats]:
         """The swarm's coordinates in each whole iteration, if `record_positions` was set."""
-        return list(self._positions[: self._frames])
+        return [positions for _, positions in self._frames[: self._frame_count]]
+
+    @property
+    def position_rows(self) -> Indices:
+        """The row of the history that each of `positions` belongs to."""
+        return np.array([row for row, _ in self._frames[: self._frame_count]], dtype=np.intp)
 
     def __len__(self) -> int:
         return (self._logged + len(self._last)) // 3
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, History) and self._table.tobytes() == other._table.tobytes()
+        return isinstance(other, History) and np.array_equal(self, other, equal_nan=True)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self._table, dtype=dtype, copy=copy)
 
     def __repr__(self) -> str:
         return f"<History of {len(self)} rows: evaluations, fun, violation>"

@@ -1,216 +1,128 @@
-"""One swarm's life, from launch to restart: its strategies are called, and checked, here."""
+"""The swarm as a search: one flight after another, as the restart plan orders them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+import math
+import operator
 
 import numpy as np
-from numpy.random import Generator
 
-from psokit.arrays import Floats, Indices, State
-from psokit.config.registry import label
-from psokit.config.resolve import Plan
-from psokit.errors import ConfigError, PluginError, summarise
-from psokit.problem.feasibility import Feasibility, Relaxation
-from psokit.swarm import ranking
-from psokit.swarm.neighbours import Neighbours
-from psokit.swarm.state import Swarm
-from psokit.swarm.strategies import DIVERGED, Strategy
-
-
-def blame(strategy: Strategy, error: Exception) -> NoReturn:
-    """Raise a strategy's error as its plugin's fault, unless it is refusing the user's input."""
-    if isinstance(error, ConfigError):
-        raise error.under(strategy.kind) from None
-    cause = summarise(error)
-    if "frozen_instance" in cause:
-        cause = "a strategy is frozen: return what it must remember from `start`, and use `state`"
-    elif isinstance(error, TypeError) and "Schedule" in cause:
-        cause += ": read a Coefficient with `swarm.now(self.option)`"
-    raise PluginError(f"{label(strategy)} failed: {cause}") from error
+from psokit.arrays import Floats, Indices, Saved, State
+from psokit.config.model import MAX_SWARM_SIZE
+from psokit.config.resolve import SwarmPlan
+from psokit.engine.blame import blame, blaming
+from psokit.engine.flight import Flight
+from psokit.engine.generators import Generators
+from psokit.problem.trials import Trials
+from psokit.search.searcher import Search, as_state, savable
+from psokit.search.task import Task
+from psokit.swarm.strategies import NewSwarm, Restart
 
 
-def start_state(strategy: Strategy, swarm: Swarm, rng: Generator) -> State:
-    try:
-        state = strategy.start(swarm, rng)
-        if not isinstance(state, dict | None):
-            raise TypeError("`start` must return a dict of arrays, or None")
-    except Exception as error:
-        blame(strategy, error)
-    return state or {}
+class SwarmSearch(Search):
+    def __init__(self, plan: SwarmPlan, task: Task, rngs: Generators) -> None:
+        self._plan, self._task, self._rngs, self._standing = plan, task, rngs, task.now
+        self._new_flight(plan.particles, None).launch(task.x0)
+        self._placed = True  # the swarm stands at points that have not been asked for
+        self._restart, self._restart_state = plan.restart, State()
+        if plan.restart is not None:
+            with blaming(plan.restart):
+                returned = plan.restart.start(self._flight.swarm, rngs["restart"])
+                self._restart_state = as_state(returned)
 
+    def ask(self) -> Floats:
+        swarm = self._flight.swarm
+        if self._placed:
+            self._placed = False
+        elif swarm.best_cost.item(swarm.leader) == math.inf:  # nothing to steer by: look elsewhere
+            self._new_flight(swarm.particles, self._flight.alternative).launch(None)
+        elif self._restart is None or not self._renew(self._restart):
+            self._flight.advance()
+        self.iterations += 1
+        return self._flight.points()
 
-class Flight:
-    """A swarm, the strategies that fly it, and their state."""
+    def tell(self, trials: Trials) -> None:
+        self._show_progress()
+        self._flight.learn(trials)
 
-    def __init__(
-        self, plan: Plan, rngs: dict[str, Generator], particles: int, alternative: int | None
-    ) -> None:
-        self.alternative = alternative
-        self.parts = parts = plan.parts if alternative is None else plan.alternatives[alternative]
-        # The initializer acts before there is a previous position.
-        users = (parts.topology, parts.velocity, parts.boundary, plan.restart)
-        self._lean = all(strategy.lean for strategy in users if strategy is not None)
-        self.swarm = Swarm(plan.space, particles, plan.kernels.steps, not self._lean)
-        self.swarm.budget = plan.swarm_share(plan.horizon.max_evaluations)
-        self.states: dict[str, State] = {strategy.kind: {} for strategy in parts}
-        self.best: ranking.Key = ranking.WORST
-        self.best_miss: Floats | None = None
-        self.relaxation: Relaxation | None = None
-        self.rows: Indices | None = None
-        """The particles to evaluate; None for all."""
+    def population(self, trials: Trials) -> Floats:
+        return self._flight.swarm.position
 
-        self._space, self._rngs = plan.space, rngs
-        self._everyone = Neighbours.everyone(particles)
-        self._all_active = self.swarm.active.tobytes()
-        self._move = self._step(plan, parts.velocity, parts.velocity.move)
-        self._confine = self._step(plan, parts.boundary, parts.boundary.confine)
-        bind = plan.kernels.pairs.get((type(parts.velocity), type(parts.boundary)))
-        self._one_pass = bind and bind(parts.velocity, parts.boundary, self.swarm, rngs["velocity"])
-
-    def _step(self, plan: Plan, strategy: Strategy, method: Any) -> Callable[..., object]:
-        bind = plan.kernels.methods.get(type(strategy))  # never a parent class's kernel
-        return method if bind is None else bind(strategy, self.swarm, self._rngs[strategy.kind])
-
-    def launch(self, given: Floats | None) -> None:
-        """Place the swarm, its first particles at the `given` positions."""
-        swarm, initializer, rng = self.swarm, self.parts.initializer, self._rngs["initializer"]
-        state = self.states["initializer"] = start_state(initializer, swarm, rng)
+    def _renew(self, restart: Restart) -> bool:
+        """Start a new swarm, if one is due. Returns whether it has points to evaluate."""
+        old = self._flight
         try:
-            swarm.position = initializer.positions(swarm, state, rng)
-            if not swarm.is_inside():
-                raise ValueError("positions must be finite, and within swarm.lower and swarm.upper")
-            if given is not None:
-                swarm.position[: len(given)] = given.clip(swarm.lower, swarm.upper)
-            if (velocity := initializer.velocities(swarm, state, rng)) is not None:
-                swarm.velocity = velocity
-                if not np.isfinite(swarm.velocity).all():
-                    raise ValueError("the starting velocities are not finite")
+            order = restart.restart(old.swarm, self._restart_state, self._rngs["restart"])
+            if order is None:
+                return False
+            particles, alternative, keep = self._read(order)
         except Exception as error:
-            blame(initializer, error)
-        self._space.break_ties(swarm.position, self._rngs["space"])
-        swarm.best_position[:] = swarm.position
-        swarm.best_violation[:] = np.inf
-        if not self._lean:
-            swarm.previous_position[:] = swarm.position
-        for strategy in self.parts:
-            if strategy is not initializer:
-                self.states[strategy.kind] = start_state(strategy, swarm, self._rngs[strategy.kind])
-
-    def advance(self) -> None:
-        """Move the swarm, and leave every active particle finite and within bounds."""
-        swarm, topology, rngs = self.swarm, self.parts.topology, self._rngs
-        if self.rows is not None:
-            swarm.active[:] = True
-        if not self._lean:
-            swarm.previous_position[:] = swarm.position
-        neighbours = self._everyone
-        if topology is not None:
-            try:
-                neighbours = topology.neighbours(swarm, self.states["topology"], rngs["topology"])
-                if neighbours is not self._everyone:
-                    self._check_neighbours(neighbours)
-            except Exception as error:
-                blame(topology, error)
-        inside = (self._one_pass or self._move_then_confine)(swarm, neighbours)
-        everyone_active = swarm.active.tobytes() == self._all_active
-        self.rows = None if everyone_active else np.flatnonzero(swarm.active)
-        if not inside:
-            try:
-                self._rescue()
-            except ValueError as error:
-                blame(self.parts.boundary, error)
-        self._space.break_ties(swarm.position, rngs["space"])
-        swarm.iteration += 1
-
-    # A diverging swarm overflows; `_rescue` deals with that.
-    @np.errstate(over="ignore", invalid="ignore")
-    def _move_then_confine(self, swarm: Swarm, neighbours: Neighbours) -> bool:
-        """Returns whether all particles end inside."""
-        try:
-            self._move(swarm, neighbours, self.states["velocity"], self._rngs["velocity"])
-            if not self._lean:
-                self._check_move()
-        except Exception as error:
-            blame(self.parts.velocity, error)
-        if self.parts.boundary.only_repairs and swarm.is_inside():
-            return True
-        try:
-            self._confine(swarm, self.states["boundary"], self._rngs["boundary"])
-        except Exception as error:
-            blame(self.parts.boundary, error)
-        return swarm.is_inside()
-
-    def _check_neighbours(self, neighbours: Any) -> None:
-        if not isinstance(neighbours, Neighbours):
-            raise TypeError("`neighbours` must return psokit.Neighbours.from_table(indices)")
-        if neighbours.particles != self.swarm.particles:
-            raise ValueError(
-                f"it lists neighbours for {neighbours.particles} particles, not "
-                f"{self.swarm.particles}: give a row for each particle"
-            )
-
-    def _check_move(self) -> None:
-        swarm = self.swarm
-        if np.isnan(swarm.position).any() and not (
-            (np.abs(swarm.previous_position) > DIVERGED).any()
-            or (np.abs(swarm.velocity) > DIVERGED).any()
-        ):
-            raise ValueError("the new positions are not finite: look for a division by zero")
-
-    def _rescue(self) -> None:
-        """Send particles that overflowed back to their bests. Any other escape is a fault."""
-        swarm = self.swarm
-        position = swarm.position
-        lost = ~np.isfinite(position).all(axis=1)
-        calm = (np.abs(swarm.velocity) < DIVERGED).all(axis=1)
-        if (np.isnan(position).any(axis=1) & calm).any():
-            raise ValueError("it made positions that are not finite: look for a division by zero")
-        position[lost] = swarm.best_position[lost]
-        swarm.velocity[lost] = 0.0
-        outside = ((position < swarm.lower) | (position > swarm.upper)).any(axis=1)
-        if (outside & swarm.active).any():
-            raise ValueError(
-                "it left particles outside the bounds: bring them within swarm.lower and "
-                "swarm.upper, or clear swarm.active for them"
-            )
-
-    def learn(self, values: Floats) -> None:
-        """Update the bests from every particle's value to minimise, NaN if it has none."""
-        swarm = self.swarm
-        index = swarm._steps.update_bests(swarm, values)
-        if swarm.iteration == 0:  # with no constraints, the costs alone say what is unusable
-            swarm.best_violation[:] = 0.0
-        self._elect(index, ranking.unconstrained(swarm.best_cost.item(index)))
-
-    def learn_constrained(self, cost: Floats, miss: Floats, feasibility: Feasibility) -> None:
-        swarm, progress = self.swarm, self.swarm._progress
-        if self.best_miss is None:
-            self.best_miss = np.full_like(miss, np.inf)
-            swarm.best_violation[:] = np.inf
-            if feasibility.equality.any():
-                self.relaxation = Relaxation.around(miss, feasibility, progress)
-        slack: Floats | float = 0.0
-        if self.relaxation is not None and self.relaxation.slack.any():
-            self.relaxation.narrow(self.best_miss, feasibility, progress, swarm.stall)
-            slack = self.relaxation.slack
-            swarm.relaxed = bool(slack.any())
-            swarm.best_violation = feasibility.violation(self.best_miss, swarm.best_cost, slack)
-            self.best = swarm.best_violation.item(swarm.leader), swarm.best_cost.item(swarm.leader)
-        swarm.cost, swarm.violation = cost, feasibility.violation(miss, cost, slack)
-        swarm.improved[:] = improved = ranking.better(
-            cost, swarm.violation, swarm.best_cost, swarm.best_violation
-        )
-        swarm._keep_improved()
-        swarm.best_violation[improved] = swarm.violation[improved]
-        self.best_miss[improved] = miss[improved]
-        self._elect(*ranking.first(swarm.best_cost, swarm.best_violation))
-
-    def _elect(self, index: int, key: ranking.Key) -> None:
-        swarm = self.swarm
-        swarm._order = swarm._rank = None
-        if key < self.best:
-            self.best, swarm.leader, swarm.stall = key, index, 0
+            blame(restart, error)
+        flight = self._new_flight(particles, alternative)
+        if len(keep):
+            flight.follow(old, keep, order.position)
         else:
-            swarm.stall += 1
+            flight.launch(order.position)
+        return particles > len(keep)
+
+    def _read(self, order: NewSwarm) -> tuple[int, int | None, Indices]:
+        if not isinstance(order, NewSwarm):
+            raise TypeError("`restart` must return psokit.NewSwarm(particles), or None")
+        dimensions, position = self._task.dimensions, order.position
+        keep = np.arange(self._flight.swarm.particles)[[] if order.keep is None else order.keep]  # type: ignore[index]
+        if keep.ndim != 1:
+            raise ValueError("`keep` must be a flat array of particles, or a mask of them")
+        wanted = len(keep) if order.particles is None else operator.index(order.particles)
+        particles = min(wanted, MAX_SWARM_SIZE // dimensions)
+        if particles < max(len(keep), 1):
+            raise ValueError("a new swarm needs at least one particle, and one for each it keeps")
+        alternative = order.alternative
+        if alternative is not None and alternative not in range(len(self._plan.alternatives)):
+            raise ValueError(f"it has no alternative {alternative}")
+        if position is not None and not (
+            position.shape[1:] == (dimensions,)
+            and len(position) <= particles - len(keep)
+            and np.isfinite(position).all()
+        ):
+            raise ValueError("a new swarm's positions must be finite rows, one a particle at most")
+        return particles, None if alternative is None else int(alternative), keep
+
+    def _new_flight(self, particles: int, alternative: int | None) -> Flight:
+        self._flight = Flight(self._plan, self._task, self._rngs, particles, alternative)
+        self._flight.swarm.budget = self._task.budget
+        self._show_progress()
+        return self._flight
+
+    def _show_progress(self) -> None:
+        swarm, task = self._flight.swarm, self._task
+        evaluations = swarm.evaluations = self._standing.evaluations
+        iterations, budget = task.iterations, task.budget
+        if iterations is not None or budget is not None:
+            progress = self.iterations / iterations if iterations and self.iterations > 0 else 0.0
+            if budget and evaluations > progress * budget:
+                progress = evaluations / budget
+            swarm.progress_if_known = progress if progress < 1.0 else 1.0
+
+    def save(self) -> Saved:
+        flight, restart = self._flight, self._restart
+        if restart is not None:
+            with blaming(restart):
+                savable(self._restart_state)
+        return {
+            "iterations": self.iterations,
+            "placed": self._placed,
+            "particles": flight.swarm.particles,
+            "alternative": flight.alternative,
+            "evaluations": flight.swarm.evaluations,
+            "progress": flight.swarm.progress_if_known,
+            "flight": flight.save(),
+            "restart": self._restart_state,
+        }
+
+    def load(self, saved: Saved) -> None:
+        self.iterations, self._placed = saved["iterations"], saved["placed"]
+        self._restart_state = saved["restart"]
+        self._new_flight(saved["particles"], saved["alternative"]).load(saved["flight"])
+        if saved["progress"] is not None:  # as it last saw them: a polish may have run since
+            self._flight.swarm.progress_if_known = saved["progress"]
+        self._flight.swarm.evaluations = saved["evaluations"]

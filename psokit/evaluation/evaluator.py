@@ -1,148 +1,154 @@
-"""Getting a batch evaluated: dividing it into tasks, retrying, and placing blame."""
+"""The *evaluator* turns trials into results: it divides them into jobs, retries, and places blame.
+
+It calls nothing back. Trials are submitted, and collected with their results in any order.
+"""
 
 from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-import numpy as np
-
-from psokit.arrays import Floats
-from psokit.config.resolve import Plan
-from psokit.engine.ledger import Scores
+from psokit.config.model import Config
 from psokit.engine.result import show_point
 from psokit.errors import ObjectiveError
 from psokit.evaluation.choose_pool import open_pool
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.interrupts import Terminated
 from psokit.evaluation.pool import Pool
-from psokit.evaluation.scoring import Attempt, Problem
+from psokit.evaluation.scoring import Attempt, Scorer
+from psokit.problem.trials import Trials
 
-Deliver = Callable[[int, Scores, str | None], bool]
-"""Takes the index of a first point, scores, and the cause if it failed. False stops the batch."""
-
-# Points are grouped into tasks of about this long. Here, that is how soon the clock and the
+# Points are grouped into jobs of about this long. Here, that is how soon the clock and the
 # checkpoint are seen to; in a pool, it hides the cost of a message without idling a worker.
-_SERIAL_TASK_SECONDS = 0.05
-_POOL_TASK_SECONDS = 0.025
+_SERIAL_JOB_SECONDS = 0.05
+_POOL_JOB_SECONDS = 0.025
 
 
-class Task(NamedTuple):
-    start: int
-    stop: int
+@dataclass(slots=True, eq=False)
+class _Job:
+    trials: Trials
     retries: int
 
 
 class Evaluator:
-    def __init__(self, plan: Plan, problem: Problem, while_waiting: Callable[[], None]) -> None:
-        self._while_waiting = while_waiting
-        config = self._config = plan.config
-        self._space, self._problem = plan.space, problem
+    def __init__(self, config: Config, scorer: Scorer) -> None:
+        self._config, self._scorer = config, scorer
+        self._score = scorer.__call__
+        self.room = math.inf
+        """How many more trials it wants now. It takes one batch at a time."""
         self._pool: Pool | None = None
-        self._task_size = math.inf if problem.vectorized and config.timeout is None else 1.0
+        self._fresh: Trials | None = None  # submitted, and not yet made into jobs
+        self._waiting: deque[_Job] = deque()
+        self._job_size = math.inf if scorer.vectorized and config.timeout is None else 1.0
+        self._batch_size, self._workers = 0, 1
         self._points_timed, self._seconds_timed = 0, 0.0
 
-    def open(self, executor: object) -> None:
-        self._pool = open_pool(self._problem, self._config.workers, executor, self._config.timeout)
+    def open(self) -> None:
+        config = self._config
+        self._pool = open_pool(self._scorer, config.workers, config.executor, config.timeout)
 
     def close(self) -> None:
         if self._pool is not None:
             self._pool.close()
 
-    def evaluate(self, coordinates: Floats, deliver: Deliver) -> None:
-        """Deliver every point's score exactly once, in any order."""
-        pool, count = self._pool, len(coordinates)
-        attempt = None
-        if pool is None and self._task_size >= count:
-            scores, failure, seconds = attempt = self._problem(coordinates)
-            if failure is None and scores is not None and seconds < _SERIAL_TASK_SECONDS:
-                deliver(0, scores, None)
-                return
-        waiting = deque([Task(0, count, self._config.retries)])
-        wanted = attempt is None or self._settle(
-            waiting.pop(), attempt, coordinates, waiting, deliver
-        )
+    def submit(self, trials: Trials | None) -> None:
+        if trials is not None:
+            self._fresh, self.room = trials, 0
+
+    def collect(self) -> Iterable[Trials]:
+        """The trials that are ready. It waits for some, but only briefly if others do the work."""
+        fresh, self._fresh = self._fresh, None
+        if fresh is None or self._pool is not None or fresh.size > self._job_size:
+            return self._making_room(self._work(fresh))
+        # A whole batch in one call, with no copy.
+        results, failure, seconds = attempt = self._score(fresh.position)
+        if failure is None and results is not None and seconds < _SERIAL_JOB_SECONDS:
+            self.room = math.inf
+            return (fresh.fill(results),)
+        return self._making_room(self._settle(_Job(fresh, self._config.retries), attempt))
+
+    def _making_room(self, ready: Iterator[Trials]) -> Iterator[Trials]:
+        yield from ready
+        if not (self._waiting or (self._pool is not None and self._pool.busy)):
+            self.room = math.inf
+
+    def drain(self) -> Iterator[Trials]:
+        """Start nothing more, and collect the evaluations that are running."""
+        while self._pool is not None and self._pool.busy:
+            self._waiting.clear()
+            self._pool.withdraw()
+            if self._pool.busy:
+                yield from self._work(None)
+
+    def _work(self, fresh: Trials | None) -> Iterator[Trials]:
+        pool, waiting = self._pool, self._waiting
+        if fresh is not None:
+            waiting.append(_Job(fresh, self._config.retries))
+            self._batch_size, self._workers = len(fresh), 1 if pool is None else pool.size()
         if pool is None:
-            while waiting and wanted:
-                task = self._take(waiting, self._task_size)
-                attempt = self._problem(coordinates[task.start : task.stop])
-                wanted = self._settle(task, attempt, coordinates, waiting, deliver)
+            if waiting:
+                job = self._take(self._job_size)
+                yield from self._settle(job, self._scorer(job.trials.position))
             return
-        workers = pool.size()
-        while (waiting and wanted) or pool.busy:
-            while waiting and wanted and pool.has_room:
-                # Tasks shrink to single points as the batch drains, so that workers end together.
-                left = (waiting[0].stop - waiting[0].start) / 4
-                share = math.ceil((count if self._problem.vectorized else left) / workers)
-                task = self._take(waiting, min(self._task_size, share))
-                pool.submit(task, coordinates[task.start : task.stop].copy())
-            if not (finished := pool.collect()):
-                self._while_waiting()
-            for task, outcome in finished:
+        while waiting and pool.has_room:
+            # Jobs shrink to single points as the batch drains, so that workers end together.
+            left = self._batch_size if self._scorer.vectorized else len(waiting[0].trials) / 4
+            job = self._take(min(self._job_size, math.ceil(left / self._workers)))
+            pool.submit(job, job.trials.position.copy())
+        if waiting or pool.busy:
+            for job, outcome in pool.collect():
                 attempt = (None, outcome, 0.0) if isinstance(outcome, Failure) else outcome
-                if not self._settle(task, attempt, coordinates, waiting, deliver):
-                    wanted = False
-                    pool.withdraw()
+                yield from self._settle(job, attempt)
 
-    @staticmethod
-    def _take(waiting: deque[Task], size: float) -> Task:
-        task = waiting.popleft()
-        if task.stop - task.start <= size:
-            return task
-        split = task.start + int(size)
-        waiting.appendleft(task._replace(start=split))
-        return task._replace(stop=split)
+    def _take(self, size: float) -> _Job:
+        job = self._waiting.popleft()
+        if len(job.trials) <= size:
+            return job
+        self._waiting.appendleft(_Job(job.trials[int(size) :], job.retries))
+        return _Job(job.trials[: int(size)], job.retries)
 
-    def _settle(
-        self,
-        task: Task,
-        attempt: Attempt,
-        coordinates: Floats,
-        waiting: deque[Task],
-        deliver: Deliver,
-    ) -> bool:
-        scores, failure, seconds = attempt
-        start, stop, retries = task
-        wanted = True
-        if scores is not None:
-            self._pace(len(scores.values), seconds)
-            wanted = deliver(start, scores, None)
-            start += len(scores.values)
+    def _settle(self, job: _Job, attempt: Attempt) -> Iterator[Trials]:
+        results, failure, seconds = attempt
+        trials, retries, waiting = job.trials, job.retries, self._waiting
+        if results is not None:
+            done = len(results.values)
+            self._pace(done, seconds)
+            yield trials[:done].fill(results)
+            trials = trials[done:]
         if failure is None:
-            return wanted
+            return
         if isinstance(failure.error, KeyboardInterrupt | Terminated):
             raise failure.error
         if failure.fatal:
-            raise self._error(failure, coordinates[start:stop])
+            raise self._error(failure, trials)
         skip = self._config.on_error == "skip"
-        if failure.located and start + 1 < stop:
-            waiting.appendleft(Task(start + 1, stop, retries))
-            stop = start + 1
-        if stop - start > 1 and (skip or retries or not self._problem.vectorized):
+        if failure.located and len(trials) > 1:
+            waiting.appendleft(_Job(trials[1:], retries))
+            trials = trials[:1]
+        if len(trials) > 1 and (skip or retries or not self._scorer.vectorized):
             # Any of these points may be at fault: halve them until one stands alone.
-            middle = (start + stop) // 2
-            waiting.extendleft((Task(middle, stop, retries), Task(start, middle, retries)))
+            middle = len(trials) // 2
+            waiting.extendleft((_Job(trials[middle:], retries), _Job(trials[:middle], retries)))
         elif retries:
-            waiting.appendleft(Task(start, stop, retries - 1))
+            waiting.appendleft(_Job(trials, retries - 1))
         elif skip:
-            return deliver(start, Scores(np.array([np.nan])), failure.cause) and wanted
+            yield trials.fail(failure.cause)
         else:
-            raise self._error(failure, coordinates[start:stop]) from failure.error
-        return wanted
+            raise self._error(failure, trials) from failure.error
 
     def _pace(self, points: int, seconds: float) -> None:
-        if not self._problem.vectorized and self._config.timeout is None:
-            aim = _SERIAL_TASK_SECONDS if self._pool is None else _POOL_TASK_SECONDS
+        if not self._scorer.vectorized and self._config.timeout is None:
+            aim = _SERIAL_JOB_SECONDS if self._pool is None else _POOL_JOB_SECONDS
             self._points_timed += points
             self._seconds_timed += seconds
             # The mean too, so that a few quick points do not get slow ones grouped.
             each = max(seconds / points, self._seconds_timed / self._points_timed, 1e-9)
-            self._task_size = max(min(aim / each, 4 * self._task_size), 1)
+            self._job_size = max(min(aim / each, 4 * self._job_size), 1)
 
-    def _error(self, failure: Failure, coordinates: Floats) -> ObjectiveError:
-        points = self._space.points(coordinates)
+    def _error(self, failure: Failure, trials: Trials) -> ObjectiveError:
+        points = self._scorer.space.points(trials.position)
         where = f"at {show_point(points[0])}"
         if len(points) > 1:
             where = f"on a batch of {len(points)} points, the first {where}"

@@ -23,7 +23,7 @@ class Failure:
     error: BaseException | None = None
     source: str = "the objective"
     located: bool = False
-    """Whether it is known to belong to the first point that has no score."""
+    """Whether it is known to belong to the first point that has no result."""
     fatal: bool = False
     """Whether it is no use to retry it or skip it."""
 

@@ -10,24 +10,27 @@ import numpy as np
 
 from psokit.arrays import Floats
 from psokit.config.resolve import Plan
-from psokit.engine.ledger import Scores
 from psokit.errors import ConfigError
 from psokit.evaluation.failure import Failure
 from psokit.options.base import explained
-from psokit.problem import returns as reading
+from psokit.problem import returns
 from psokit.problem.arguments import ArrayCall, Call, Calling
+from psokit.problem.trials import Results
 
-Attempt = tuple[Scores | None, Failure | None, float]
-"""The scores of the points before any failure, that failure, and the seconds taken."""
+Attempt = tuple[Results | None, Failure | None, float]
+"""The results of the points before any failure, that failure, and the seconds taken."""
 
 
 class ConstraintFailed(Exception):
     """Carries a constraint's label; the exception that it raised is the cause."""
 
 
-class Problem:
+class Scorer:
+    """Turns positions into results."""
+
     def __init__(self, plan: Plan, objective: bool = True) -> None:
         config, space = plan.config, plan.space
+        self.space = space
         self._sign = plan.sign
         self._constraints = config.constraints
         self._calls: list[Call] = []
@@ -49,38 +52,38 @@ class Problem:
         started = perf_counter()
         try:
             if self.vectorized:
-                return self.score(coordinates, self._objective.batch(coordinates)), None, 0.0
-            scores, failure = self._point_by_point(coordinates)
+                return self.read(coordinates, self._objective.batch(coordinates)), None, 0.0
+            results, failure = self._point_by_point(coordinates)
         except BaseException as error:
-            scores, failure = None, as_failure(error, located=False)
-        return scores, failure, perf_counter() - started
+            results, failure = None, as_failure(error, located=False)
+        return results, failure, perf_counter() - started
 
-    def score(self, coordinates: Floats, returned: Any) -> Scores:
+    def read(self, coordinates: Floats, returned: Any) -> Results:
         """Read the costs that were returned for a batch, and evaluate its constraints."""
-        values, from_outcomes = reading.costs(returned, len(coordinates))
+        values, from_outcomes = returns.costs(returned, len(coordinates))
         if from_outcomes is None and not self._calls:
-            return Scores(values)
+            return Results(values[:, None])
         columns = [
             self._batch(index, coordinates)
             if call.vectorized
             else [*self._each(index, coordinates)]
             for index, call in enumerate(self._calls)
         ]
-        return self._scores(values, from_outcomes, columns)
+        return self._results(values, from_outcomes, columns)
 
-    def _point_by_point(self, coordinates: Floats) -> tuple[Scores | None, Failure | None]:
+    def _point_by_point(self, coordinates: Floats) -> tuple[Results | None, Failure | None]:
         costs: list[Any] = []
         columns: list[Any] = [[] for _ in self._calls]
         failure, all_floats = None, not self._calls
         try:
-            returns = self._objective.each(coordinates)
+            returned = self._objective.each(coordinates)
             if self._calls:
-                self._with_constraints(coordinates, returns, costs, columns)
+                self._with_constraints(coordinates, returned, costs, columns)
             else:
-                for cost in returns:
+                for cost in returned:
                     # A float is safe as it is; an array may be a buffer that the next call reuses.
                     if type(cost) is not float:
-                        cost = reading.one_cost(cost)
+                        cost = returns.one_cost(cost)
                         all_floats &= isinstance(cost, float)
                     costs.append(cost)
             if len(costs) < len(coordinates):
@@ -90,12 +93,12 @@ class Problem:
         if not costs:
             return None, failure
         if all_floats:
-            return Scores(np.fromiter(costs, np.float64, len(costs))), failure
+            return Results(np.fromiter(costs, np.float64, len(costs))[:, None]), failure
         done = [column[: len(costs)] for column in columns]
-        return self._scores(*reading.costs(costs, len(costs)), done), failure
+        return self._results(*returns.costs(costs, len(costs)), done), failure
 
     def _with_constraints(
-        self, coordinates: Floats, returns: Iterator[Any], costs: list[Any], columns: list[Any]
+        self, coordinates: Floats, returned: Iterator[Any], costs: list[Any], columns: list[Any]
     ) -> None:
         """Take each point's constraints right after its cost, so that they can share a cache."""
         sources = [
@@ -104,7 +107,7 @@ class Problem:
             else self._each(index, coordinates)
             for index, call in enumerate(self._calls)
         ]
-        for cost, *row in zip(map(reading.one_cost, returns), *sources, strict=False):
+        for cost, *row in zip(map(returns.one_cost, returned), *sources, strict=False):
             for column, value in zip(columns, row, strict=True):
                 column.append(value)
             costs.append(cost)
@@ -113,30 +116,32 @@ class Problem:
         try:
             returned = self._calls[index].batch(coordinates)
             if isinstance(returned, list | tuple) and np.ndim(returned) == 2:
-                raise reading.WrongShape("a list of arrays is ambiguous: use np.column_stack")
-            return reading.constraint_table(returned, len(coordinates))
+                raise returns.WrongShape("a list of arrays is ambiguous: use np.column_stack")
+            return returns.constraint_table(returned, len(coordinates))
         except Exception as error:
             raise ConstraintFailed(self._constraints[index].label(index)) from error
 
     def _each(self, index: int, coordinates: Floats) -> Iterator[Any]:
         try:
-            yield from map(reading.constraint_values, self._calls[index].each(coordinates))
+            yield from map(returns.constraint_values, self._calls[index].each(coordinates))
         except Exception as error:
             raise ConstraintFailed(self._constraints[index].label(index)) from error
 
-    def _scores(
+    def _results(
         self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any]
-    ) -> Scores:
+    ) -> Results:
         if (from_outcomes is None and not columns) or not (values * self._sign < np.inf).any():
-            return Scores(values)
+            return Results(values[:, None])
         tables = []
         for index, (constraint, column) in enumerate(zip(self._constraints, columns, strict=True)):
             try:
-                tables.append(constraint.residuals(reading.constraint_table(column, len(values))))
+                tables.append(returns.constraint_table(column, len(values)))
+                constraint.limits(tables[-1].shape[1])  # checks their number
             except ValueError as error:
                 raise ConstraintFailed(constraint.label(index)) from error
         tables.append(np.empty((len(values), 0)) if from_outcomes is None else from_outcomes)
-        return Scores(values, np.hstack(tables), tuple(table.shape[1] for table in tables))
+        widths = tuple(table.shape[1] for table in tables)
+        return Results(values[:, None], np.hstack(tables), widths)
 
 
 def as_failure(error: BaseException, located: bool) -> Failure:

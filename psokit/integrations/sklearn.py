@@ -82,7 +82,11 @@ class SwarmSearchCV(BaseSearchCV):  # type: ignore[misc]
         options: dict[str, Any] = {
             "preset": "adaptive",
             "seed": check_random_state(self.random_state).randint(2**31 - 1),
-            "horizon": {"max_evaluations": self.n_iter},
+            # The run of `n_iter` evaluations, continued for as many as were repeats.
+            "horizon": {
+                "max_evaluations": self.n_iter,
+                "earlier": [{"until": self.n_iter, "max_evaluations": self.n_iter}],
+            },
             "max_evaluations": _PATIENCE * self.n_iter,
         }
         optimizer = Optimizer(

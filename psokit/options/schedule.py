@@ -32,3 +32,7 @@ class Schedule(Model):
 
 Coefficient = float | Schedule
 """An option that takes a number or a schedule. Read it with `swarm.now(option)`."""
+
+NO_HORIZON = (
+    "follows the run's progress, which needs iterations or max_evaluations beside max_seconds"
+)

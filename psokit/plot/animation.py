@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from psokit.config.resolve import make_plan
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
-from psokit.evaluation.scoring import Problem
+from psokit.evaluation.scoring import Scorer
 from psokit.plot.curves import recorded_positions, space_of
 from psokit.plot.style import COLOURS, axes_or_new
 from psokit.problem.space import Space
@@ -40,22 +40,23 @@ def animate(
     with writer.saving(figure, str(path), dpi=80):
         for iteration in chosen:
             dots.set_data(*positions[iteration].T)
-            ax.set_title(f"iteration {iteration}, best {result.history.fun[iteration]:.6g}")
+            best = result.history.fun[result.history.position_rows[iteration]]
+            ax.set_title(f"iteration {iteration}, best {best:.6g}")
             writer.grab_frame()
     return ax
 
 
 def _draw_contour(ax: Axes, result: Result, space: Space, grid: int) -> None:
     plan = make_plan(result.config.model_copy(update={"constraints": (), "backend": "numpy"}))
-    problem = Problem(plan)
+    scorer = Scorer(plan)
     x, y = np.meshgrid(*np.linspace(space.range_low, space.range_high, grid).T)
-    attempts = (problem(point[None]) for point in np.column_stack((x.ravel(), y.ravel())))
+    attempts = (scorer(point[None]) for point in np.column_stack((x.ravel(), y.ravel())))
     values = np.full(x.size, np.nan)
-    for index, (scores, failure, _) in enumerate(attempts):
+    for index, (results, failure, _) in enumerate(attempts):
         if failure is not None and isinstance(failure.error, KeyboardInterrupt):
             raise failure.error
-        if scores is not None:
-            values[index] = scores.values[0]
+        if results is not None:
+            values[index] = results.values.item()
     finite = values[np.isfinite(values)]
     if finite.size and np.ptp(finite) > 0:
         # Shaded by rank, which shows the valleys whatever the scale.

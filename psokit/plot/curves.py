@@ -34,7 +34,7 @@ def diversity(result: Result, ax: Axes | None = None, **style: Any) -> Axes:
     frames, span = recorded_positions(result), space_of(result).span
     ax = axes_or_new(ax)
     spread = [np.linalg.norm((x - x.mean(axis=0)) / span, axis=1).mean() for x in frames]
-    ax.plot(result.history.evaluations[: len(frames)], spread, **style)
+    ax.plot(result.history.evaluations[result.history.position_rows], spread, **style)
     ax.set(xlabel="evaluations", ylabel="diversity", yscale="log" if any(spread) else "linear")
     return tidy(ax)
 

@@ -93,23 +93,12 @@ class Constraint(Model):
         name = self.name or getattr(function, "__name__", None) or getattr(function, "name", None)
         return f"constraint {index}" + (f" ({name})" if name and name != "<lambda>" else "")
 
-    def targets(self, width: int) -> Floats:
-        """What each value must equal; NaN for an inequality."""
+    def limits(self, width: int) -> tuple[Floats, Floats]:
+        """The lower and the upper limit of each of its `width` values; equal for an equality."""
         lower, upper = self._limits()
-        return np.broadcast_to(np.where(lower == upper, lower, np.nan), width)
-
-    def residuals(self, values: Floats) -> Floats:
-        """For (n, m) values: the signed miss of an equality, and else the excess over a limit."""
-        lower, upper = self._limits()
-        if not {lower.size, upper.size} <= {1, values.shape[1]}:
-            raise ValueError(
-                f"returned {values.shape[1]} values for {max(lower.size, upper.size)} limits"
-            )
-        with np.errstate(invalid="ignore", over="ignore"):
-            excess = np.fmax(lower - values, values - upper)
-            # Finite even where a row has no limits, so that it can be differentiated.
-            excess[excess == -np.inf] = -1.0
-            return np.where(lower == upper, values - upper, excess)
+        if not {lower.size, upper.size} <= {1, width}:
+            raise ValueError(f"returned {width} values for {max(lower.size, upper.size)} limits")
+        return np.broadcast_to(lower, width), np.broadcast_to(upper, width)
 
 
 def read_constraints(given: Any) -> tuple[Constraint, ...]:

@@ -1,4 +1,9 @@
-"""Turning constraint values into one violation, with no penalty weight."""
+"""Turning constraint values into one violation, with no penalty weight.
+
+A constraint's *excess* is how far its value lies beyond its limit, so it is met at 0 or below. For
+an equality it is the signed distance from the target. A point's *violation* is the sum of its
+excesses, each in units of that constraint's typical size.
+"""
 
 from __future__ import annotations
 
@@ -13,87 +18,58 @@ RELATIVE_TOLERANCE = 1e-6
 
 
 class Feasibility:
-    """The columns of a run's constraints: those of each `Constraint`, then an `Outcome`'s.
-
-    A `miss` is the distance from an equality, or the excess over an inequality's limit.
-    """
+    """The columns of a run's constraint values: those of each `Constraint`, then an `Outcome`'s."""
 
     def __init__(self, constraints: Sequence[Constraint], widths: Sequence[int]) -> None:
         self.widths = tuple(widths)
         *own, from_outcome = self.widths
         self.labels: list[str] = []
-        targets: list[float] = []
-        given: list[float] = []
+        limits, given = [], []
         for index, (constraint, width) in enumerate(zip(constraints, own, strict=True)):
             label = constraint.label(index)
             self.labels += [f"{label}, value {k}" for k in range(width)] if width > 1 else [label]
-            targets += constraint.targets(width).tolist()
+            limits.append(np.array(constraint.limits(width)))
             given += [constraint.tolerance or np.nan] * width
         self.labels += [f"the Outcome's constraint {k}" for k in range(from_outcome)]
-        self._targets = np.array(targets + [np.nan] * from_outcome)
+        limits.append(np.repeat([[-np.inf], [0.0]], from_outcome, axis=1))
+        self.lower, self.upper = np.hstack(limits)
         self._given = np.array(given + [np.nan] * from_outcome)
-        self.equality = ~np.isnan(self._targets)
+        self.equality = self.lower == self.upper
         self.scale: Floats | None = None
         self.tolerance = np.zeros(len(self.labels))
 
     def calibrate(self, scale: Floats) -> None:
         """Fix each constraint's unit, and with it the default tolerance of an equality."""
-        default = RELATIVE_TOLERANCE * np.minimum(scale, np.maximum(np.abs(self._targets), 1.0))
+        default = RELATIVE_TOLERANCE * np.minimum(scale, np.maximum(np.abs(self.upper), 1.0))
         self.scale = scale
         self.tolerance = np.where(
             self.equality, np.where(self._given > 0, self._given, default), 0.0
         )
 
-    def miss(self, residuals: Floats) -> Floats:
-        return np.fmin(np.where(self.equality, np.abs(residuals), residuals), np.inf)
+    @np.errstate(invalid="ignore", over="ignore")
+    def excess(self, values: Floats) -> Floats:
+        """For (n, k) constraint values; +inf where one is NaN."""
+        above = values - self.upper
+        excess: Floats = np.where(self.equality, above, np.fmax(self.lower - values, above))
+        if not np.isfinite(excess).all():
+            unlimited = (excess == -np.inf) & ~self.equality
+            excess[~np.isfinite(excess)] = np.inf
+            excess[unlimited] = -1.0  # finite, so that it has a slope
+        return excess
 
-    def violation(self, miss: Floats, cost: Floats, slack: Floats | float = 0.0) -> Floats:
-        """The sum of the misses beyond tolerance and `slack`, each in its own unit."""
+    def beyond_tolerance(self, excess: Floats, slack: Floats | float = 0.0) -> Floats:
+        beyond: Floats = np.where(self.equality, np.abs(excess), excess) - (self.tolerance + slack)
+        return beyond
+
+    @np.errstate(over="ignore")
+    def violation(self, excess: Floats, cost: Floats, slack: Floats | float = 0.0) -> Floats:
+        """The sum of the excesses beyond tolerance and `slack`, each in its own unit."""
         assert self.scale is not None
-        with np.errstate(over="ignore"):
-            violation = (np.maximum(miss - (self.tolerance + slack), 0.0) / self.scale).sum(axis=1)
+        violation = (np.maximum(self.beyond_tolerance(excess, slack), 0.0) / self.scale).sum(axis=1)
         return np.where(cost < np.inf, violation, np.inf)
 
-
-def typical_sizes(miss: Floats) -> Floats:
-    sizes = [column[np.isfinite(column) & (column > 0)] for column in np.abs(miss).T]
-    return np.array([np.median(size) if size.size else 1.0 for size in sizes])
-
-
-class Relaxation:
-    """The slack that one swarm has on the equalities.
-
-    A surface has no volume, so a swarm held to it from the start sticks where it first touches.
-    It is held to a band instead. That narrows with the budget, and sooner if the swarm has settled.
-    """
-
-    SETTLED = 0.1  # the spread of the personal bests across the band, as a share of its width
-    PATIENCE = 30  # iterations with no gain, after which a swarm counts as settled too
-    NARROWING = 0.8
-    UNHURRIED = 0.98  # with no budget to follow, about the pace of the default 1,000 iterations
-    CLOSED_AT = 0.8  # the share of the remaining budget after which there is no slack
-
-    def __init__(self, first: Floats, slack: Floats, begun: float) -> None:
-        self.first, self.slack, self.begun = first, slack, begun
-
-    @classmethod
-    def around(cls, miss: Floats, feasibility: Feasibility, progress: float | None) -> Relaxation:
-        first = typical_sizes(miss) * feasibility.equality
-        return cls(first, first.copy(), progress or 0.0)
-
-    def narrow(
-        self, best_miss: Floats, feasibility: Feasibility, progress: float | None, stall: int
-    ) -> None:
-        equality, last = feasibility.equality, feasibility.tolerance / 10
-        width = (self.slack + feasibility.tolerance)[equality]
-        misses = np.sort(best_miss[:, equality], axis=0)
-        low, high = misses[len(misses) // 4], misses[len(misses) * 3 // 4]
-        settled = (high <= width).all() and (high - low <= self.SETTLED * width).all()
-        if settled or stall >= self.PATIENCE:
-            self.slack = self.slack * self.NARROWING
-        if progress is None:
-            self.slack = self.slack * self.UNHURRIED
-        else:
-            used = min((progress - self.begun) / max(self.CLOSED_AT * (1 - self.begun), 1e-9), 1.0)
-            self.slack = np.minimum(self.slack, self.first ** (1 - used) * last**used)
-        self.slack = self.slack * (self.slack > last)
+    @staticmethod
+    def typical_sizes(excess: Floats) -> Floats:
+        """The median size of each column, leaving out zeros and infinities."""
+        sizes = [column[np.isfinite(column) & (column > 0)] for column in np.abs(excess).T]
+        return np.array([np.median(size) if size.size else 1.0 for size in sizes])

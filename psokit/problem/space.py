@@ -46,6 +46,7 @@ class Space:
             for coding, start in zip(self._codings, self._starts, strict=False)
             if isinstance(coding, OneHot)
         ]
+        self.has_choices = bool(self._choices)
 
     def __len__(self) -> int:
         return len(self._codings)

@@ -20,8 +20,8 @@ from pydantic import BaseModel
 
 from psokit.config.registry import is_ours
 from psokit.options.references import FileFunction
+from psokit.options.strategy import Strategy
 from psokit.options.user_modules import file_of
-from psokit.swarm.strategies import Strategy
 
 
 def hash_bytes(content: bytes) -> str:
@@ -152,6 +152,8 @@ class Describer:
         own = (FunctionType, int, float, tuple, np.ndarray)
         kept = {name: member for name, member in members.items() if isinstance(member, own)}
         kept.pop("__firstlineno__", None)
+        if getattr(kept.get("move"), "__module__", "").startswith("psokit."):
+            del kept["move"]  # written into the class by its base
         return [cls.__name__, self(kept), self(list(cls.__bases__))]
 
     def _installed(self, code: Any) -> Any:

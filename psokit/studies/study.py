@@ -16,26 +16,21 @@ import numpy as np
 from pydantic import Field
 
 from psokit.config.formats import read_file, with_option
-from psokit.config.model import Config, plain
+from psokit.config.model import Config, Role, options_for, plain
 from psokit.config.registry import load_registry
 from psokit.config.resolve import Plan, make_plan
-from psokit.engine.engine import Search
+from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, suggest
-from psokit.evaluation.scoring import Problem
+from psokit.evaluation.scoring import Scorer
 from psokit.options.base import Model, explained, normal_name
 from psokit.options.references import relative_to
-from psokit.storage.fingerprint import digest, fingerprint
+from psokit.storage.fingerprint import digest
 
 MAX_RUNS = 1_000_000
 
-_PROBLEM_KEYS = {
-    *("objective", "space", "constraints", "direction", "args", "vectorized", "x0"),
-    *("timeout", "retries", "on_error", "label", "optimum", "precision"),
-}
-_ALGORITHM_KEYS = {
-    *("preset", "particles", "topology", "velocity", "boundary", "initializer"),
-    *("restart", "polish", "stall", "backend"),
-}
+_GOAL_KEYS = ("label", "optimum", "precision")
+_PROBLEM_KEYS = {*options_for(Role.PROBLEM), *_GOAL_KEYS}
+_ALGORITHM_KEYS = {*options_for(Role.ALGORITHM)}
 _Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -243,14 +238,12 @@ def _cell(
     study: StudyOptions, plugins: tuple[str, ...], problem: _Variant, algorithm: _Variant
 ) -> Cell:
     options = {"precision": study.precision, **problem.options, **algorithm.options}
-    goal: dict[str, Any] = {
-        key: options.pop(key, None) for key in ("label", "optimum", "precision")
-    }
+    goal: dict[str, Any] = {key: options.pop(key, None) for key in _GOAL_KEYS}
     try:
         config = Config(**options, plugins=plugins, max_evaluations=study.max_evaluations, seed=0)
         plan = make_plan(config)
-        Problem(plan)
-        Search(plan).begin()  # a strategy may refuse a space only when it sees the swarm
+        Scorer(plan)
+        Engine(plan)  # a strategy may refuse a space only when it sees the swarm
         if goal["optimum"] is None:
             goal["optimum"] = _own_optimum(config, plan)
         goal.update(label=problem.label, direction=config.direction)
@@ -259,10 +252,10 @@ def _cell(
         at_fault = algorithm if error.key.partition(".")[0] in _ALGORITHM_KEYS else problem
         where = f" (running {algorithm.label} on {problem.label})"
         raise ConfigError(error.cause + where, error.key).under(at_fault.key) from error.__cause__
-    settings = ("max_evaluations", "stall", "vectorized", "timeout", "retries", "on_error")
+    settings = sorted({*_PROBLEM_KEYS, *_ALGORITHM_KEYS} - {*_GOAL_KEYS, "backend"})
     identity = [
-        fingerprint(plan, thorough=True),
-        [getattr(config, name) for name in settings],
+        [digest(getattr(plan.config, name), thorough=True) for name in settings],
+        [config.max_evaluations, plan.space.names],
         [target, algorithm.label, version("psokit")],
     ]
     return Cell(target, algorithm.label, digest(identity), plan.config)

@@ -55,7 +55,7 @@ class Neighbours:
         """The index of each particle's best neighbour."""
         if self.shared:
             return np.full(self.particles, swarm.leader)
-        return swarm._steps.best_of_lists(swarm, self.starts, self.indices)
+        return swarm.best_of_lists(self.starts, self.indices)
 
     def guides(self, swarm: Swarm) -> Floats:
         """The personal best of each particle's best neighbour, as a new (n, d) array."""

@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+import math
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from psokit.arrays import Floats, Indices, Mask
+from psokit.arrays import Floats, Indices, Mask, Saved
 from psokit.errors import ConfigError
-from psokit.options.schedule import Coefficient, Schedule
+from psokit.options.schedule import NO_HORIZON, Coefficient, Schedule
+from psokit.problem import comparing
+from psokit.problem.judge import Judge
 from psokit.problem.space import Space
-from psokit.swarm import ranking
+from psokit.problem.trials import Trials
+from psokit.swarm.kernels import Kernels
 
-NO_HORIZON = (
-    "follows the run's progress, which needs iterations or max_evaluations beside max_seconds"
+PARTICLE_ARRAYS = (
+    *("position", "velocity", "best_position", "cost", "violation"),
+    *("best_cost", "best_violation", "improved", "active"),
 )
+COUNTERS = ("leader", "iteration", "stall", "relaxed")
 
 
 class Swarm:
     """n particles in d real coordinates. Costs are always minimised, and +inf where unusable.
 
-    Velocity rules and boundaries may change `position` and `velocity`, and boundaries `active`.
-    Everything else is for reading.
+    Velocity rules and boundaries may change `position`, `velocity` and `active`, and mutations
+    `position`. The ranking keeps the costs and the bests. Everything else is for reading.
     """
 
-    def __init__(self, space: Space, particles: int, steps: Steps, keep_previous: bool) -> None:
+    def __init__(self, space: Space, particles: int, judge: Judge, kernels: Kernels) -> None:
         shape = (particles, space.dimensions)
         self.particles, self.dimensions = shape
         self.lower: Floats = space.lower  # hard bounds, infinite where there are none
@@ -38,7 +42,7 @@ class Swarm:
 
         self._position = _aligned_zeros(shape)
         self._velocity = _aligned_zeros(shape)
-        self._previous = _aligned_zeros(shape) if keep_previous else None
+        self._previous: Floats | None = None
         self.best_position: Floats = _aligned_zeros(shape)
         self.cost: Floats = np.full(particles, np.inf)
         self.violation: Floats = np.zeros(particles)
@@ -46,24 +50,29 @@ class Swarm:
         self.best_violation: Floats = np.zeros(particles)
         self.improved: Mask = np.zeros(particles, dtype=bool)
         self.active: Mask = np.ones(particles, dtype=bool)  # to be evaluated in this iteration
+        self.latest = Trials(0, self._position, judge).fail()
+        """The results at the latest positions, a row for each particle."""
 
         self.leader = 0  # the particle with the best `best_position`
         self.iteration = 0  # moves that this swarm has made
         self.stall = 0  # iterations since its best improved
         self.relaxed = False  # whether equalities are still judged with a loose tolerance
-        self.evaluations = 0  # by all of the run's swarms
+        self.evaluations = 0  # of the whole run
         self.budget: int | None = None  # the limit on those, as first given
+        self.progress_if_known: float | None = None
 
-        self._progress: float | None = None
+        self._bests: Trials | None = None
         self._order: Indices | None = None
         self._rank: Indices | None = None
-        self._steps = steps
+        self._kernels = kernels
         self._floor = np.maximum(space.lower, -sys.float_info.max)
         self._ceiling = np.minimum(space.upper, sys.float_info.max)
         self._safe_low, self._safe_high = float(self._floor.max()), float(self._ceiling.min())
         self._is_cube = (
             self._floor.min() == self._safe_low and self._ceiling.max() == self._safe_high
         )
+        # One pair of numbers compares much sooner than a row of them.
+        self._bounds = (self.lower[0], self.upper[0]) if self._is_cube else (self.lower, self.upper)
         self._flat = self._position.reshape(-1)
         # Each row as one item, so that rows are copied without an n × d mask.
         row = np.dtype((np.void, 8 * space.dimensions))
@@ -91,16 +100,20 @@ class Swarm:
     @property
     def previous_position(self) -> Floats:
         """The positions before the latest move."""
+        return self._position if self._previous is None else self._previous
+
+    def remember_position(self) -> None:
+        """Make the present positions the previous ones."""
         if self._previous is None:
-            raise RuntimeError("previous_position was read by a strategy that declares `lean`")
-        return self._previous
+            self._previous = _aligned_zeros((self.particles, self.dimensions))
+        self._previous[...] = self._position
 
     @property
     def progress(self) -> float:
         """The share of the budget that is used, from 0 to 1."""
-        if self._progress is None:
+        if self.progress_if_known is None:
             raise ConfigError(f"a strategy {NO_HORIZON}")
-        return self._progress
+        return self.progress_if_known
 
     def now(self, coefficient: Coefficient) -> float:
         """The present value of a number or a schedule."""
@@ -112,7 +125,7 @@ class Swarm:
     def order(self) -> Indices:
         """The particles from best to worst, by their personal bests."""
         if self._order is None:
-            self._order = ranking.order(self.best_cost, self.best_violation, self.leader)
+            self._order = comparing.order(self.best_cost, self.best_violation, self.leader)
         return self._order
 
     @property
@@ -126,15 +139,112 @@ class Swarm:
     @property
     def cost_order(self) -> Indices:
         """The particles from best to worst, by their latest positions."""
-        return ranking.order(self.cost, self.violation)
+        return comparing.order(self.cost, self.violation)
+
+    def best_of_lists(self, starts: Indices, indices: Indices) -> Indices:
+        """The best-ranked particle in each list `indices[starts[i]:starts[i + 1]]`."""
+        if self._kernels.best_of_lists is not None:
+            return self._kernels.best_of_lists(self, starts, indices)
+        return self.order[np.minimum.reduceat(self.rank[indices], starts[:-1])]
+
+    def outside(self) -> Mask:
+        """Which coordinates of which particles are beyond a hard bound."""
+        position, (lower, upper) = self._position, self._bounds
+        return (position < lower) | (position > upper)
+
+    def has_nan(self) -> bool:
+        return math.isnan(self._flat.item(self._flat.argmin()))
 
     def is_inside(self) -> bool:
         """Whether every position is finite and within the hard bounds."""
-        return self._steps.is_inside(self)
+        if self._kernels.is_inside is not None:
+            return self._kernels.is_inside(self)
+        flat = self._flat
+        # argmin and argmax find NaN too, and cost less to call than min and max.
+        least, most = flat.item(flat.argmin()), flat.item(flat.argmax())
+        if self._safe_low <= least and most <= self._safe_high:
+            return True
+        if self._is_cube:
+            return False
+        position = self._position
+        return bool((position >= self._floor).all() and (position <= self._ceiling).all())
 
-    def _keep_improved(self) -> None:
-        np.putmask(self.best_cost, self.improved, self.cost)
-        np.putmask(self._best_rows, self.improved, self._rows)
+    # The rest is for rankings.
+
+    @property
+    def bests(self) -> Trials:
+        """The results at the personal bests, a row for each particle."""
+        if self._bests is not None:
+            return self._bests
+        bests = Trials(0, self.best_position, self.latest.judge)
+        bests.values = bests.judge.sign * self.best_cost[:, None]
+        return bests
+
+    def keep_better(self) -> None:
+        """Make each position the particle's best where its violation, and then cost, is lower."""
+        bests = self._bests = self.bests
+        before = self.best_violation.item(self.leader), self.best_cost.item(self.leader)
+        improved = self.improved
+        improved[:] = comparing.better(
+            self.cost, self.violation, self.best_cost, self.best_violation
+        )
+        bests.put(improved, self.latest, improved)
+        np.putmask(self.best_violation, improved, self.violation)
+        np.putmask(self.best_cost, improved, self.cost)
+        np.putmask(self._best_rows, improved, self._rows)
+        index, key = comparing.first(self.best_cost, self.best_violation)
+        self.elect(index, key < before)
+
+    def keep_cheaper(self) -> None:
+        """Take the latest costs as they are, and keep the lower. It ignores constraints."""
+        cost = self.cost = self.latest.cost
+        best_cost, improved = self.best_cost, self.improved
+        before = best_cost.item(self.leader)
+        np.less(cost, best_cost, out=improved)
+        np.putmask(best_cost, improved, cost)
+        np.putmask(self._best_rows, improved, self._rows)
+        index = self.latest.cheapest()
+        self.elect(index, best_cost.item(index) < before)
+
+    def elect(self, first: int, has_gained: bool) -> None:
+        """Note that the bests have changed, and whether the `first` beats the old leader's."""
+        self._order = self._rank = None
+        if has_gained:
+            self.leader, self.stall = first, 0
+        else:
+            self.stall += 1
+
+    def adopt(self, old: Swarm, rows: Indices) -> None:
+        """Make these particles of an `old` swarm the first of this one."""
+        places = np.arange(len(rows))
+        for name in PARTICLE_ARRAYS:
+            getattr(self, name)[places] = getattr(old, name)[rows]
+        self.latest.put(places, old.latest, rows)
+        if old._bests is not None:
+            self._bests = self.bests
+            self._bests.put(places, old._bests, rows)
+        self.relaxed = old.relaxed
+        self.elect(int(old.rank[rows].argmin()), True)
+
+    def save(self) -> Saved:
+        return {name: getattr(self, name) for name in (*PARTICLE_ARRAYS, *COUNTERS)} | {
+            "previous_position": self._previous,
+            "latest": self.latest.save(position=False),
+            "bests": None if self._bests is None else self._bests.save(position=False),
+        }
+
+    def load(self, saved: Saved) -> None:
+        for name in PARTICLE_ARRAYS:
+            getattr(self, name)[:] = saved[name]
+        for name in COUNTERS:
+            setattr(self, name, saved[name])
+        if saved["previous_position"] is not None:
+            self.remember_position()
+            self.previous_position[:] = saved["previous_position"]
+        judge = self.latest.judge
+        self.latest = Trials.load(saved["latest"], judge, self._position)
+        if saved["bests"] is not None:
+            self._bests = Trials.load(saved["bests"], judge, self.best_position)
 
 
 def _fill(array: Floats, values: Floats, name: str) -> None:
@@ -153,37 +263,3 @@ def _aligned_zeros(shape: tuple[int, int]) -> Floats:
     padded = np.zeros(size + 8)
     start = -padded.ctypes.data % 64 // 8
     return padded[start : start + size].reshape(shape)
-
-
-def _is_inside(swarm: Swarm) -> bool:
-    flat = swarm._flat
-    # argmin and argmax find NaN too, and cost less to call than min and max.
-    if swarm._safe_low <= flat[flat.argmin()] and flat[flat.argmax()] <= swarm._safe_high:
-        return True
-    if swarm._is_cube:
-        return False
-    position = swarm.position
-    return bool((position >= swarm._floor).all() and (position <= swarm._ceiling).all())
-
-
-def _update_bests(swarm: Swarm, values: Floats) -> int:
-    swarm.cost = ranking.comparable(values, 1.0)
-    np.less(swarm.cost, swarm.best_cost, out=swarm.improved)
-    swarm._keep_improved()
-    return int(swarm.best_cost.argmin())
-
-
-def _best_of_lists(swarm: Swarm, starts: Indices, indices: Indices) -> Indices:
-    return swarm.order[np.minimum.reduceat(swarm.rank[indices], starts[:-1])]
-
-
-@dataclass(frozen=True)
-class Steps:
-    """The framework's own passes over the swarm. A backend may replace any of them."""
-
-    is_inside: Callable[[Swarm], bool] = _is_inside
-    update_bests: Callable[[Swarm, Floats], int] = _update_bests
-    """With no constraints: set `cost` to these values with +inf for NaN, mark the `improved`,
-    keep their bests, and return the first particle with the least."""
-    best_of_lists: Callable[[Swarm, Indices, Indices], Indices] = _best_of_lists
-    """The best-ranked particle in each list `indices[starts[i]:starts[i + 1]]`."""

@@ -1,8 +1,12 @@
-"""The base classes that plugins fill in."""
+"""The base classes of the strategies that fly a swarm.
+
+In each iteration the topology says who hears whom, the velocity rule moves the particles, any
+mutations disturb them, and the boundary brings them back inside. Once they are evaluated, the
+ranking decides which have improved, and the restart plan whether the swarm goes on.
+"""
 
 from __future__ import annotations
 
-import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,13 +14,15 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
-from pydantic import Field, PlainValidator, SerializeAsAny, model_serializer
+from numpy.typing import ArrayLike
+from pydantic import BeforeValidator, Field
 
-from psokit.arrays import Floats, State
+from psokit.arrays import Floats, Indices, State
 from psokit.errors import ConfigError
-from psokit.options.base import Model, normal_name
+from psokit.options.base import Model
 from psokit.options.schedule import Coefficient, Schedule
-from psokit.problem.arguments import Call, Calling
+from psokit.options.strategy import Chosen, Strategy
+from psokit.problem.trials import Trials
 from psokit.swarm.neighbours import Neighbours
 from psokit.swarm.state import Swarm
 
@@ -24,58 +30,43 @@ DIVERGED = 1e100
 """Beyond this a swarm has flown apart, and an overflow is not the fault of a plugin's code."""
 
 
-class Strategy(Model):
-    """A named, frozen set of options with behaviour. It keeps no state of its own."""
-
-    kind: ClassVar[str]
-    name: ClassVar[str]
-    """What configs call it. The default for a class `MyRule` is `my-rule`."""
-    reference: ClassVar[str] = ""
-    """The paper that it comes from."""
-    lean: ClassVar[bool] = False
-    """Promises not to read `swarm.previous_position`, which saves a copy. Never inherited."""
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        own = vars(cls)
-        cls.name = normal_name(own.get("name", re.sub(r"(?<=[a-z])(?=[A-Z])", "-", cls.__name__)))
-        cls.lean = own.get("lean", False)
-
-    @classmethod
-    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        for key in cls.model_fields.keys() & {"name", "kind", "reference", "vectorized"}:
-            raise TypeError(f"write `{key} = ...` in {cls.__name__} with no type: it is no option")
-
-    @model_serializer(mode="wrap")
-    def _with_name(self, options: Any) -> Any:
-        return {"name": self.name, **options(self)}
+class SwarmStrategy(Strategy):
+    """What the strategies of a swarm share: state, and the right to refuse a partner."""
 
     def start(self, swarm: Swarm, rng: Generator) -> State | None:
         """Return the arrays to remember, if any. They come back as `state`, and are checkpointed.
 
-        It is called for each new swarm, once that is placed and before it is evaluated.
+        It is called for each new swarm, once that is placed.
         """
         return None
+
+    def inherit(self, swarm: Swarm, state: State, rows: Indices, rng: Generator) -> State | None:
+        """The state for a swarm whose first particles are these `rows` of the one before.
+
+        By default the strategy starts anew.
+        """
+        return self.start(swarm, rng)
 
     def check(self, parts: Parts) -> None:
         """Raise `ValueError` with the reason if this strategy cannot work with the others."""
 
-    @property
-    def uses_progress(self) -> bool:
-        """Whether it reads `swarm.progress`, so that a run with no budget is refused up front."""
-        return any(isinstance(value, Schedule) for value in vars(self).values())
 
-
-class Topology(Strategy):
+class Topology(SwarmStrategy):
     """Decides which particles each particle hears."""
 
     kind = "topology"
+    never_changes: ClassVar[bool] = False
+    """Promises that a swarm's neighbours never change, so it is asked once. Never inherited."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.never_changes = vars(cls).get("never_changes", False)
 
     @abstractmethod
     def neighbours(self, swarm: Swarm, state: State, rng: Generator) -> Neighbours: ...
 
 
-class VelocityRule(Strategy):
+class VelocityRule(SwarmStrategy):
     """Moves the particles. Write `velocity`, or `move` for full control."""
 
     kind = "velocity"
@@ -99,6 +90,12 @@ class VelocityRule(Strategy):
         if least is not None and least <= 0:
             raise ConfigError(f"should be greater than 0 (got {least})", "speed_limit")
 
+    def learn(self, swarm: Swarm, state: State, rng: Generator) -> None:
+        """Adapt `state` to the latest results. It is called once before each move.
+
+        A rule that changes `state` only here can be asked for velocities more than once.
+        """
+
     def velocity(
         self, swarm: Swarm, neighbours: Neighbours, state: State, rng: Generator
     ) -> Floats:
@@ -106,25 +103,39 @@ class VelocityRule(Strategy):
         raise NotImplementedError("a velocity rule must define `velocity` or `move`")
 
     def move(self, swarm: Swarm, neighbours: Neighbours, state: State, rng: Generator) -> None:
-        """Change `swarm.position` and `swarm.velocity`."""
+        """Change `swarm.position` and `swarm.velocity`.
+
+        To skip a particle, leave it where it is and clear its `swarm.active`. It keeps its cost.
+        """
         velocity = self.velocity(swarm, neighbours, state, rng)
         if velocity is None:
             raise ValueError("`velocity` returned None: return the new velocities")
-        if not np.isfinite(velocity).all() and all(
+        if np.count_nonzero(np.isfinite(velocity)) < np.size(velocity) and all(
             (np.abs(array) < DIVERGED).all() for array in (swarm.velocity, swarm.position)
         ):
             raise ValueError("the velocity is not finite: look for a division by zero")
         swarm.velocity = velocity
+        position, velocity = swarm.position, swarm.velocity
         if (limit := self.top_speed(swarm)) is not None:
-            swarm.velocity.clip(-limit, limit, out=swarm.velocity)
-        swarm.position += swarm.velocity
+            velocity.clip(-limit, limit, out=velocity)
+        position += velocity
 
     def top_speed(self, swarm: Swarm) -> Floats | None:
         """The present speed limit of each coordinate, if there is one."""
         return None if self.speed_limit is None else swarm.now(self.speed_limit) * swarm.span
 
 
-class Boundary(Strategy):
+class Mutation(SwarmStrategy):
+    """Disturbs positions, after the rule has moved them and before the boundary repairs them."""
+
+    kind = "mutation"
+
+    @abstractmethod
+    def mutate(self, swarm: Swarm, state: State, rng: Generator) -> None:
+        """Change `swarm.position`. Changes to particles that the rule skipped are undone."""
+
+
+class Boundary(SwarmStrategy):
     """Deals with particles that have crossed a hard bound."""
 
     kind = "boundary"
@@ -140,31 +151,58 @@ class Boundary(Strategy):
         """Repair positions in place, or clear `swarm.active` for those not to be evaluated."""
 
 
-class Initializer(Strategy):
+class Initializer(SwarmStrategy):
     """Places a new swarm."""
 
     kind = "initializer"
 
     @abstractmethod
     def positions(self, swarm: Swarm, state: State, rng: Generator) -> Floats:
-        """The (n, d) starting positions, within the hard bounds."""
+        """The (n, d) starting positions, within the hard bounds.
+
+        If it returns more than n rows, all are evaluated and the best n become the swarm.
+        """
 
     def velocities(self, swarm: Swarm, state: State, rng: Generator) -> Floats | None:
         """The (n, d) starting velocities, given `swarm.position`; None for a swarm at rest."""
         return None
 
 
-def _check_choice(value: Any) -> Any:
-    if not isinstance(value, str | dict | Strategy):
-        hint = f": write {value.__name__}()" if isinstance(value, type) else ""
-        raise ValueError(f"expected a name, a table or a strategy instance (got {value!r}){hint}")
-    return value
+class Ranking(SwarmStrategy):
+    """Decides which results a swarm takes for better. Write `score`, or `update` for full control.
+
+    It only steers the swarm. The run's answer is always the best feasible point.
+    """
+
+    kind = "ranking"
+
+    def score(self, swarm: Swarm, trials: Trials, state: State, rng: Generator) -> Floats:
+        """A number for each trial, the lower the better.
+
+        The trials are the n personal bests and then the n latest positions. All are scored anew
+        in each iteration, so a score may change with time, or depend on the others.
+        """
+        raise NotImplementedError("a ranking must define `score` or `update`")
+
+    def update(self, swarm: Swarm, state: State, rng: Generator) -> None:
+        """Set the swarm's costs and violations from `swarm.latest`, and call `keep_better`."""
+        pool = Trials.join([swarm.bests, swarm.latest])
+        with np.errstate(invalid="ignore"):  # the unusable trials have infinite costs
+            scores = np.asarray(self.score(swarm, pool, state, rng), dtype=np.float64)
+        if scores.shape != (len(pool),):
+            raise ValueError(f"`score` gave shape {scores.shape}: give a number for each trial")
+        scores = np.where(pool.cost < np.inf, np.fmin(scores, np.inf), np.inf)
+        swarm.best_cost[:], swarm.cost[:] = np.split(scores, 2)
+        swarm.keep_better()
+
+    def inherit(self, swarm: Swarm, state: State, rows: Indices, rng: Generator) -> State | None:
+        return state  # the survivors' bests were judged by it
 
 
-Chosen = SerializeAsAny[
-    Annotated[Any, PlainValidator(_check_choice, json_schema_input_type=str | dict[str, Any])]
+Mutations = Annotated[
+    tuple[Chosen, ...],
+    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
 ]
-"""A strategy as the user chose it: a name, a dict or an instance."""
 
 
 class Alternative(Model):
@@ -172,6 +210,7 @@ class Alternative(Model):
 
     topology: Chosen | None = None
     velocity: Chosen | None = None
+    mutations: Mutations | None = None
     boundary: Chosen | None = None
     initializer: Chosen | None = None
 
@@ -180,14 +219,17 @@ class Alternative(Model):
 class NewSwarm:
     """A restart plan's order for the next swarm."""
 
-    particles: int
+    particles: int | None = None
+    """Its size; by default, the number of particles in `keep`."""
     alternative: int | None = None
     """An index into the plan's `alternatives`; None for the run's own strategies."""
     position: Floats | None = None
-    """Starting positions for the first particles; the initializer places the rest."""
+    """Starting positions for the first new particles; the initializer places the rest."""
+    keep: ArrayLike | None = None
+    """The particles that survive, with their positions, velocities and bests. They come first."""
 
 
-class Restart(Strategy):
+class Restart(SwarmStrategy):
     """Decides when to give up a swarm, and what follows. Its `start` is called once a run."""
 
     kind = "restart"
@@ -201,39 +243,6 @@ class Restart(Strategy):
         """Called after each iteration: the next swarm, or None to go on with this one."""
 
 
-class Objective(Strategy):
-    """The function to optimise. It gets the user's values, never the swarm's coordinates."""
-
-    kind = "objective"
-    vectorized: ClassVar[bool] = True
-
-    @abstractmethod
-    def cost(self, x: Any) -> Any:
-        """The costs, or `Outcome`s, of an (n, d) array or a dict of columns.
-
-        With `vectorized = False` it gets one point, an array or a dict, and returns one.
-        """
-
-    def space(self) -> Any:
-        """The variables to use where the config gives none."""
-        return None
-
-    def optimum(self) -> float | None:
-        """The lowest cost within `space()`, if it is known."""
-        return None
-
-    def bind(self, calling: Calling) -> Call:
-        """How to call it. Override this only to take the run's `args` and `vectorized`."""
-        if calling.args:
-            raise ConfigError(f"the objective {self.name!r} takes options, not args", "args")
-        return Call(self.cost, calling.space, self.vectorized)
-
-
-KINDS: dict[str, type[Strategy]] = {
-    base.kind: base for base in (Topology, VelocityRule, Boundary, Initializer, Restart, Objective)
-}
-
-
 @dataclass(frozen=True)
 class Parts:
     """The strategies that fly one swarm. `topology` is None where the rule uses none."""
@@ -242,6 +251,14 @@ class Parts:
     velocity: VelocityRule
     boundary: Boundary
     initializer: Initializer
+    ranking: Ranking
+    mutations: tuple[Mutation, ...] = ()
 
-    def __iter__(self) -> Iterator[Strategy]:
-        return (strategy for strategy in vars(self).values() if strategy is not None)
+    def by_name(self) -> dict[str, SwarmStrategy]:
+        """Each strategy, under the option that chose it."""
+        single = {key: part for key, part in vars(self).items() if isinstance(part, Strategy)}
+        listed = {f"mutations.{index}": part for index, part in enumerate(self.mutations)}
+        return single | listed  # type: ignore[return-value]
+
+    def __iter__(self) -> Iterator[SwarmStrategy]:
+        return iter(self.by_name().values())

@@ -12,6 +12,7 @@ import pytest
 from support import BOX, EXAMPLES, sphere, write
 
 import psokit
+from psokit.config.registry import KINDS
 
 DRIFT = (EXAMPLES / "my_rule.py").read_text()
 
@@ -100,7 +101,7 @@ def test_new_plugins_install_list_run_and_pass_their_tests(cli):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    kinds = ("topology", "velocity", "boundary", "objective")
+    kinds = (*KINDS, "solver")
     folders = [f"./my-{kind}" for kind in kinds]
     for kind, folder in zip(kinds, folders, strict=True):
         cli("new-plugin", folder, "--kind", kind)
@@ -109,7 +110,7 @@ def test_new_plugins_install_list_run_and_pass_their_tests(cli):
     for folder in folders:
         assert f"(psokit-{folder[2:]})" in listing
         assert "success: True" in run("psokit", "run", f"{folder}/example.toml")
-    assert "4 passed" in run("pytest", *folders)
+    assert "10 passed" in run("pytest", *folders)
     assert "not empty" in cli("new-plugin", folders[0], code=2).stderr
     assert not list(Path(sys.prefix).glob("lib/*/site-packages/psokit_my_*"))
 

@@ -18,26 +18,29 @@ from support import BOX, drive, outcome, sphere, start_python
 import psokit
 from psokit_default import Inertia
 
+BASELINES = ("random-search", "differential-evolution", "cma-es")
 ranges = st.tuples(st.floats(-1e6, 1e6), st.sampled_from([0, 1e-6, 1, 1e9])).map(
     lambda pair: (pair[0], pair[0] + pair[1])
 )
 spaces = st.lists(ranges, min_size=1, max_size=4)
+free_spaces = spaces.map(lambda space: [*space, (0, 1)])
 runs = st.fixed_dictionaries(
     {
         "seed": st.integers(0, 2**32),
         "particles": st.integers(1, 12),
         "max_evaluations": st.integers(1, 150),
         "direction": st.sampled_from(["minimize", "maximize"]),
-        "preset": st.sampled_from(["canonical", "adaptive", "clpso"]),
+        "polish": st.sampled_from([None, {"share": 0.5}]),
+        "preset": st.sampled_from(["canonical", "adaptive", "clpso", *BASELINES]),
     }
-)
+).map(lambda run: run | {"particles": None} if run["preset"] in BASELINES else run)
 
 
 def rugged(x):
     return float(np.sin(x).sum() + 1e-9 * np.abs(x).sum())
 
 
-@given(spaces, runs, st.booleans())
+@given(free_spaces, runs, st.booleans())
 def test_the_result_is_the_best_point_evaluated(space, options, vectorized):
     values, kept = [], []
 
@@ -80,9 +83,8 @@ def test_the_objective_sees_only_finite_points_within_bounds(space, seed, w, bou
     assert result.nfev == len(points) <= 1005
 
 
-@given(spaces, runs)
+@given(free_spaces, runs)
 def test_every_way_of_running_gives_the_same_run(space, options):
-    options = options | {"polish": False}
     first = psokit.minimize(rugged, space, **options)
     batched = psokit.minimize(lambda x: list(map(rugged, x)), space, vectorized=True, **options)
     from_json = psokit.run(json.loads(first.to_json())["config"])

@@ -88,3 +88,18 @@ def test_a_search_outlives_batches_that_all_fail():
     assert np.isfinite(search.best_score_)
     with pytest.raises(psokit.ConfigError, match="two choices"):
         SwarmSearchCV(Probe(), {"value": (1, 2)}).fit(*IRIS)
+
+
+def test_a_search_is_the_run_that_minimize_makes_polish_included():
+    tried = []
+    space, options = {"value": psokit.Real(0, 9)}, {"preset": "adaptive", "seed": 5}
+    result = psokit.maximize(
+        lambda value: tried.append(value) or Probe(value).score(None),
+        space,
+        max_evaluations=120,
+        **options,
+    )
+    assert "polish took" in result.message
+    search = SwarmSearchCV(Probe(), space, n_iter=120, cv=2, options=options).fit(*IRIS)
+    distinct = list(dict.fromkeys(tried))
+    assert list(search.cv_results_["param_value"])[: len(distinct)] == distinct

@@ -38,14 +38,14 @@ def slanting_valley(points):
 
 
 def batches(cost, space, budget, **options):
-    """The points of each iteration of a run with no polish."""
+    """The points of each batch of a run."""
     seen = []
 
     def recorded(points):
         seen.append(points.copy())
         return cost(points)
 
-    solve(recorded, space, budget, polish=False, **options)
+    solve(recorded, space, budget, **options)
     return seen
 
 
@@ -108,7 +108,7 @@ def test_roles_share_the_evaluations_by_their_weights():
     sizes = [
         len(batch)
         for batch in batches(
-            rastrigin, [(-5, 5)] * 2, 12_000, particles=8, restart={"roles": roles}
+            rastrigin, [(-5, 5)] * 2, 12_000, particles=8, restart={"roles": roles}, polish=False
         )
     ]
     assert 16 * sizes.count(16) / sum(sizes) == pytest.approx(0.25, abs=0.07)
@@ -119,7 +119,7 @@ def test_swarms_grow_up_to_the_limit():
     seen = batches(
         lambda points: 0 * points[:, 0], [(0, 1)], None, iterations=4, particles=5, restart=plan
     )
-    assert [len(batch) for batch in seen] == [5, 10, 20, 20, 20]
+    assert [len(batch) for batch in seen[:5]] == [5, 10, 20, 20, 20]
 
 
 def test_a_role_needs_its_alternative():
@@ -237,10 +237,10 @@ def test_a_run_resumed_again_and_again_is_the_same_run(variables, tmp_path):
     def noting(seen):
         return lambda points: seen.append(points.copy()) or rastrigin(points)
 
-    options = {"checkpoint": tmp_path / "run.npz", "resume": True, "polish": False}
-    solve(noting(whole), space, 5000, polish=False)
-    for pause in range(45, len(whole) + 45, 45):
-        solve(noting(pieces), space, 5000, callback=lambda r, at=pause: r.nit >= at, **options)
+    options = {"checkpoint": tmp_path / "run.npz", "resume": True}
+    solve(noting(whole), space, 5000)
+    for pause in [*range(600, 4500, 600), *range(4500, 5001, 50)]:
+        solve(noting(pieces), space, 5000, callback=lambda r, at=pause: r.nfev >= at, **options)
     assert np.array_equal(np.vstack(pieces), np.vstack(whole))
 
 

@@ -1,6 +1,5 @@
 import json
 import resource
-import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,6 @@ from scipy.sparse import eye_array
 from support import (
     BOX,
     EXAMPLES,
-    FIXTURES,
     drive,
     lines_in,
     outcome,
@@ -69,10 +67,16 @@ class Breaking:
             }
         },
         {"constraints": psokit.Constraint(np.sum, equals=1), "polish": True},
+        {"preset": "cso", "mutations": ["gaussian", "polynomial"], "initializer": "opposition"},
+        {"restart": "shrinking", "constraints": psokit.Constraint(np.sum, equals=1)},
+        {"ranking": "penalty", "constraints": psokit.Constraint(np.sum, upper=-1)},
+        {"preset": "random-search", "particles": None, "polish": True},
+        {"preset": "differential-evolution", "particles": None, "x0": [1, 1, 1]},
+        {"preset": "cma-es", "particles": None, "constraints": psokit.Constraint(np.sum, upper=-1)},
     ],
 )
 def test_a_run_broken_off_again_and_again_ends_the_same_and_repeats_nothing(options):
-    options = options | {"seed": 1, "particles": 7, "max_evaluations": 700, "on_error": "skip"}
+    options = {"seed": 1, "particles": 7, "max_evaluations": 700, "on_error": "skip"} | options
     expected = psokit.minimize(Breaking(), BOX, **options)
     calls, result = 0, None
     while result is None:
@@ -112,7 +116,7 @@ def test_real_kills():
     write("run.json", json.dumps(table))
     # Saving all the time makes it likely that a kill lands in the middle of a save.
     code = (
-        "import psokit; psokit.storage.checkpoint.Session.is_due = lambda self: True;"
+        "import psokit; psokit.api.session.Session.is_due = lambda self: True;"
         "psokit.run('run.json', checkpoint='run.npz', resume=True)"
     )
     for calls, delay in ((1, 0), (90, 0.001), (200, 0.002), (330, 0.003)):
@@ -190,16 +194,16 @@ def test_changes_inside_arguments_and_wrappers_are_noticed(options):
 
 
 def test_results_that_arrive_together_are_saved_while_the_next_are_awaited(monkeypatch):
-    monkeypatch.setattr("psokit.storage.checkpoint.INTERVAL", 0.3)
+    monkeypatch.setattr("psokit.api.session.INTERVAL", 0.3)
     calls = []
 
     def objective(x):
         calls.append(x)
         if len(calls) > 4:
             wait_until(
-                lambda: (
-                    psokit.storage.checkpoint.read_checkpoint(Path("run.npz")).arrays["log"].size
-                )
+                lambda: psokit.storage.checkpoint.read_checkpoint(Path("run.npz")).engine["ledger"][
+                    "evaluations"
+                ]
             )
         return 0.0
 
@@ -292,13 +296,3 @@ def test_opening_a_checkpoint_runs_no_code():
     with pytest.raises(psokit.ConfigError, match="not a checkpoint"):
         psokit.Optimizer.load("trap.npz")
     assert not Path("ran").exists()
-
-
-def test_a_format_1_checkpoint_opens_and_continues():
-    shutil.copy(FIXTURES / "format-1" / "budget-cut.npz", "run.npz")
-    expected = json.loads((FIXTURES / "format-1" / "budget-cut.json").read_text())
-    config = expected["config"]
-    assert psokit.run(config, **SAVED).to_dict()["history"] == expected["history"]
-    longer = psokit.run(config, max_evaluations=3000, **SAVED)
-    assert longer.nfev == 3000
-    assert longer.fun < expected["fun"]

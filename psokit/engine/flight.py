@@ -1,0 +1,263 @@
+"""A *flight* is one swarm's life, from its launch to its restart.
+
+Its strategies are called, and held to their contracts, here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from psokit.arrays import Floats, Indices, Saved, State
+from psokit.config.resolve import SwarmPlan
+from psokit.engine.blame import blame, blaming
+from psokit.engine.generators import Generators
+from psokit.problem.trials import Trials
+from psokit.search.searcher import as_state, savable
+from psokit.search.task import Task
+from psokit.swarm.neighbours import Neighbours
+from psokit.swarm.state import Swarm
+from psokit.swarm.strategies import DIVERGED, SwarmStrategy, VelocityRule
+
+
+class Flight:
+    def __init__(
+        self, plan: SwarmPlan, task: Task, rngs: Generators, particles: int, alternative: int | None
+    ) -> None:
+        self.alternative = alternative
+        self.parts = parts = plan.parts if alternative is None else plan.alternatives[alternative]
+        self.swarm = swarm = Swarm(task.space, particles, task.judge, plan.kernels)
+        self.states: dict[str, State] = {name: {} for name in parts.by_name()}
+        self._rows: Indices | None = None  # the particles to evaluate; None for all
+        self._spares: Floats | None = None  # further starting points, which compete for a place
+
+        self._space, self._rngs = task.space, rngs
+        self._neighbours = Neighbours.everyone(particles) if parts.topology is None else None
+        self._all_active = swarm.active.tobytes()
+        self._rule_learns = type(parts.velocity).learn is not VelocityRule.learn
+
+        def step(strategy: SwarmStrategy, method: Any) -> Callable[..., object]:
+            bind = plan.kernels.methods.get(type(strategy))  # never a parent class's kernel
+            return method if bind is None else bind(strategy, swarm, rngs[strategy.kind])
+
+        self._move = step(parts.velocity, parts.velocity.move)
+        self._confine = step(parts.boundary, parts.boundary.confine)
+        self._rank = step(parts.ranking, parts.ranking.update)
+        self._ranking_rng = rngs["ranking"]
+        self._one_pass = None
+        bind = plan.kernels.pairs.get((type(parts.velocity), type(parts.boundary)))
+        if bind is not None and not parts.mutations:
+            self._one_pass = bind(parts.velocity, parts.boundary, swarm, rngs["velocity"])
+        # The old positions need no copy if only kernels run between one move and the next.
+        self._remembers = not (
+            self._one_pass and type(parts.ranking) in plan.kernels.methods and plan.restart is None
+        )
+
+    def launch(self, given: Floats | None) -> None:
+        """Place the swarm, its first particles at the `given` positions."""
+        spares = self._place(given)
+        if given is None or len(given) < self.swarm.particles:
+            self._spares = spares
+        self._start_strategies()
+
+    def follow(self, old: Flight, rows: Indices, given: Floats | None) -> None:
+        """Take over these particles of an `old` flight, and place any further ones."""
+        swarm, kept = self.swarm, old.swarm.position[rows]
+        if len(rows) < swarm.particles:
+            self._place(kept if given is None else np.concatenate((kept, given)))
+        swarm.adopt(old.swarm, rows)
+        swarm.active[:] = np.arange(swarm.particles) >= len(rows)
+        self._rows = np.flatnonzero(swarm.active)
+        swarm.remember_position()
+        earlier = old.parts.by_name()
+        for name, strategy in self.parts.by_name().items():
+            rng = self._rngs[strategy.kind]
+            with blaming(strategy):
+                self.states[name] = as_state(
+                    strategy.inherit(swarm, old.states[name], rows, rng)
+                    if earlier.get(name) is strategy
+                    else strategy.start(swarm, rng)
+                )
+
+    def _place(self, given: Floats | None) -> Floats | None:
+        """Returns the initializer's points beyond one for each particle."""
+        swarm, initializer, rng = self.swarm, self.parts.initializer, self._rngs["initializer"]
+        with blaming(initializer):
+            state = self.states["initializer"] = as_state(initializer.start(swarm, rng))
+            points = np.asarray(initializer.positions(swarm, state, rng), dtype=np.float64)
+            swarm.position = points[: swarm.particles]
+            spares = points[swarm.particles :].copy()
+            within = np.isfinite(spares) & (swarm.lower <= spares) & (spares <= swarm.upper)
+            if not (swarm.is_inside() and within.all()):
+                raise ValueError("positions must be finite, and within swarm.lower and swarm.upper")
+        if given is not None:
+            swarm.position[: len(given)] = given.clip(swarm.lower, swarm.upper)
+        self._set_in_motion()
+        self._space.break_ties(spares, self._rngs["space"])
+        return spares if len(spares) else None
+
+    def _set_in_motion(self) -> None:
+        swarm, initializer = self.swarm, self.parts.initializer
+        with blaming(initializer):
+            state, rng = self.states["initializer"], self._rngs["initializer"]
+            if (velocity := initializer.velocities(swarm, state, rng)) is not None:
+                swarm.velocity = velocity
+                if not np.isfinite(swarm.velocity).all():
+                    raise ValueError("the starting velocities are not finite")
+        self._space.break_ties(swarm.position, self._rngs["space"])
+        swarm.best_position[:] = swarm.position
+        if self._remembers:
+            swarm.remember_position()
+
+    def _start_strategies(self) -> None:
+        for name, strategy in self.parts.by_name().items():
+            if name != "initializer":
+                with blaming(strategy):
+                    returned = strategy.start(self.swarm, self._rngs[strategy.kind])
+                    self.states[name] = as_state(returned)
+
+    def points(self) -> Floats:
+        """The positions to evaluate. Where that is all of them, they are not a copy."""
+        position = self.swarm.position
+        if self._spares is not None:
+            return np.concatenate((position, self._spares))
+        return position if self._rows is None else position[self._rows]
+
+    def learn(self, trials: Trials) -> None:
+        """Take the results of `points`, and have the ranking update the bests."""
+        swarm = self.swarm
+        if self._spares is not None:
+            trials = trials[np.sort(trials.order[: swarm.particles])]
+            swarm.position, self._spares = trials.position, None
+            self._set_in_motion()
+            self._start_strategies()
+        elif self._rows is not None:
+            trials = self._with_skipped(trials, self._rows)
+        swarm.latest = trials
+        try:
+            self._rank(swarm, self.states["ranking"], self._ranking_rng)
+        except Exception as error:
+            blame(self.parts.ranking, error)
+
+    def _with_skipped(self, trials: Trials, rows: Indices) -> Trials:
+        """A row for every particle. A skipped one keeps its result, unless it has moved."""
+        swarm = self.swarm
+        skipped = np.flatnonzero(~swarm.active)
+        still = skipped[(swarm.position[skipped] == swarm.previous_position[skipped]).all(axis=1)]
+        whole = Trials(0, swarm.position, trials.judge).fail()
+        whole.put(still, swarm.latest, still)
+        whole.put(rows, trials, slice(None))
+        return whole
+
+    def advance(self) -> None:
+        """Move the swarm, and leave every active particle finite and within bounds."""
+        swarm = self.swarm
+        if self._rows is not None:
+            swarm.active[:] = True
+        if self._remembers:
+            swarm.remember_position()
+        neighbours = self._neighbours or self._ask_topology()
+        inside = (self._one_pass or self._move_in_steps)(swarm, neighbours)
+        everyone_active = swarm.active.tobytes() == self._all_active
+        self._rows = None if everyone_active else np.flatnonzero(swarm.active)
+        if not inside:
+            with blaming(self.parts.boundary):
+                self._rescue()
+        if self._space.has_choices:
+            self._space.break_ties(swarm.position, self._rngs["space"])
+        swarm.iteration += 1
+
+    # A diverging swarm overflows; `_rescue` deals with that.
+    @np.errstate(over="ignore", invalid="ignore")
+    def _move_in_steps(self, swarm: Swarm, neighbours: Neighbours) -> bool:
+        """Returns whether all particles end inside."""
+        parts, state, rng = self.parts, self.states["velocity"], self._rngs["velocity"]
+        try:
+            if self._rule_learns:
+                parts.velocity.learn(swarm, state, rng)
+            self._move(swarm, neighbours, state, rng)
+            if not (inside := swarm.is_inside()):
+                self._check_no_nan()
+        except Exception as error:
+            blame(parts.velocity, error)
+        if parts.mutations:
+            inside = self._mutate()
+        if inside and parts.boundary.only_repairs:
+            return True
+        try:
+            self._confine(swarm, self.states["boundary"], self._rngs["boundary"])
+        except Exception as error:
+            blame(parts.boundary, error)
+        return swarm.is_inside()
+
+    def _mutate(self) -> bool:
+        swarm = self.swarm
+        skipped = np.flatnonzero(~swarm.active)
+        untouched = swarm.position[skipped]
+        for index, mutation in enumerate(self.parts.mutations):
+            try:
+                state = self.states[f"mutations.{index}"]
+                if mutation.mutate(swarm, state, self._rngs["mutation"]) is not None:
+                    raise ValueError("`mutate` must change swarm.position, and return nothing")
+                self._check_no_nan()
+            except Exception as error:
+                blame(mutation, error)
+        swarm.position[skipped] = untouched
+        return swarm.is_inside()
+
+    def _ask_topology(self) -> Neighbours:
+        swarm, topology = self.swarm, self.parts.topology
+        assert topology is not None
+        try:
+            neighbours = topology.neighbours(swarm, self.states["topology"], self._rngs["topology"])
+            if not isinstance(neighbours, Neighbours):
+                raise TypeError("`neighbours` must return psokit.Neighbours.from_table(indices)")
+            if neighbours.particles != swarm.particles:
+                raise ValueError(
+                    f"it lists neighbours for {neighbours.particles} particles, not "
+                    f"{swarm.particles}: give a row for each particle"
+                )
+        except Exception as error:
+            blame(topology, error)
+        if topology.never_changes:
+            self._neighbours = neighbours
+        return neighbours
+
+    def _check_no_nan(self) -> None:
+        swarm = self.swarm
+        if swarm.has_nan() and not (
+            (np.abs(swarm.previous_position) > DIVERGED).any()
+            or (np.abs(swarm.velocity) > DIVERGED).any()
+        ):
+            raise ValueError("the new positions are not finite: look for a division by zero")
+
+    def _rescue(self) -> None:
+        """Send particles that overflowed back to their bests. Any other escape is a fault."""
+        swarm = self.swarm
+        position = swarm.position
+        lost = ~np.isfinite(position).all(axis=1)
+        calm = (np.abs(swarm.velocity) < DIVERGED).all(axis=1)
+        if (np.isnan(position).any(axis=1) & calm).any():
+            raise ValueError("it made positions that are not finite: look for a division by zero")
+        position[lost] = swarm.best_position[lost]
+        swarm.velocity[lost] = 0.0
+        outside = swarm.outside().any(axis=1)
+        if (outside & swarm.active).any():
+            raise ValueError(
+                "it left particles outside the bounds: bring them within swarm.lower and "
+                "swarm.upper, or clear swarm.active for them"
+            )
+
+    def save(self) -> Saved:
+        for name, strategy in self.parts.by_name().items():
+            with blaming(strategy):
+                savable(self.states[name])
+        return {"swarm": self.swarm.save(), "states": self.states, "spares": self._spares}
+
+    def load(self, saved: Saved) -> None:
+        self.swarm.load(saved["swarm"])
+        self.states = {name: saved["states"][name] for name in self.states}
+        self._spares = saved["spares"]
+        self._rows = None if self.swarm.active.all() else np.flatnonzero(self.swarm.active)

@@ -1,0 +1,55 @@
+"""The standard by which a run's results are compared: its direction and its constraints."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+
+import numpy as np
+
+from psokit.arrays import Floats, Saved
+from psokit.errors import ObjectiveError
+from psokit.problem.constraints import Constraint
+from psokit.problem.feasibility import Feasibility
+
+
+class Judge:
+    """It learns how many constraint values there are from the first usable result."""
+
+    def __init__(self, sign: float, constraints: Sequence[Constraint] = ()) -> None:
+        self.sign = sign
+        self.feasibility: Feasibility | None = None
+        self._constraints = constraints
+        self.widths: tuple[int, ...] | None = None
+
+    @property
+    def has_constraints(self) -> bool:
+        return bool(self._constraints or self.feasibility)
+
+    def expect(self, values: Floats, widths: tuple[int, ...]) -> None:
+        """Take note of results that have other `widths` than all before them."""
+        if not (widths or (values * self.sign < np.inf).any()):
+            return
+        if self.widths is not None:
+            raise ObjectiveError(
+                f"the number of constraint values changed from {sum(self.widths)} to {sum(widths)}"
+            )
+        self._set_widths(widths)
+
+    def _set_widths(self, widths: Sequence[int]) -> None:
+        self.widths = tuple(widths)
+        self.feasibility = Feasibility(self._constraints, widths) if widths else None
+
+    def copy(self) -> Judge:
+        twin = copy(self)
+        twin.feasibility = copy(self.feasibility)
+        return twin
+
+    def save(self) -> Saved:
+        return {"widths": self.widths, "scale": self.feasibility and self.feasibility.scale}
+
+    def load(self, saved: Saved) -> None:
+        if saved["widths"] is not None:
+            self._set_widths(saved["widths"])
+        if self.feasibility is not None and saved["scale"] is not None:
+            self.feasibility.calibrate(saved["scale"])

@@ -1,0 +1,38 @@
+"""The base class of objective plugins."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+from psokit.errors import ConfigError
+from psokit.options.strategy import Strategy
+from psokit.problem.arguments import Call, Calling
+
+
+class Objective(Strategy):
+    """The function to optimise. It gets the user's values, never the swarm's coordinates."""
+
+    kind = "objective"
+    vectorized: ClassVar[bool] = True
+
+    @abstractmethod
+    def cost(self, x: Any) -> Any:
+        """The costs, or `Outcome`s, of an (n, d) array or a dict of columns.
+
+        With `vectorized = False` it gets one point, an array or a dict, and returns one.
+        """
+
+    def space(self) -> Any:
+        """The variables to use where the config gives none."""
+        return None
+
+    def optimum(self) -> float | None:
+        """The lowest cost within `space()`, if it is known."""
+        return None
+
+    def bind(self, calling: Calling) -> Call:
+        """How to call it. Override this only to take the run's `args` and `vectorized`."""
+        if calling.args:
+            raise ConfigError(f"the objective {self.name!r} takes options, not args", "args")
+        return Call(self.cost, calling.space, self.vectorized)

@@ -1,0 +1,213 @@
+"""A trial is a point with an id and, once it is evaluated, its results.
+
+Trials always travel in batches of arrays, never as an object for each point. A trial's *value* is
+what the objective returned. Its *cost* is that value as a number to minimise, and +inf where it is
+unusable.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+
+from psokit.arrays import Floats, Indices, Mask, Saved
+from psokit.problem import comparing
+from psokit.problem.judge import Judge
+
+_NO_VALUES = np.empty((0, 1))
+_NO_CAUSES: Mapping[int, str] = MappingProxyType({})
+Rows = slice | Indices | Mask
+
+_HUGE = 1e100
+_UNUSABLE = 10 * _HUGE * 1e40  # its square is still finite
+
+
+@dataclass(slots=True)
+class Results:
+    """What evaluating some points gave."""
+
+    values: Floats
+    """(n, m), in the user's sign."""
+    constraints: Floats | None = None
+    """(n, k) constraint values."""
+    widths: tuple[int, ...] = ()
+    """How many columns of `constraints` each `Constraint` has, and last the `Outcome`."""
+
+
+class Trials:
+    """A batch of trials. Its arrays are for reading."""
+
+    __slots__ = (
+        *("_cheapest", "_cost", "_excess", "_ids"),
+        *("causes", "constraints", "judge", "position", "size", "values"),
+    )
+
+    def __init__(self, ids: int | Indices, position: Floats, judge: Judge) -> None:
+        """`ids` may be just the first, if the others follow it."""
+        self._ids, self.position, self.judge = ids, position, judge
+        self.size = len(position)
+        self.values: Floats = _NO_VALUES
+        self.constraints: Floats | None = None
+        self.causes: Mapping[int, str] = _NO_CAUSES
+        """Why a trial failed, by its id."""
+        self._cost: Floats | None = None
+        self._excess: Floats | None = None
+
+    def __len__(self) -> int:
+        return self.size
+
+    @property
+    def ids(self) -> Indices:
+        if isinstance(self._ids, int):
+            self._ids = np.arange(self._ids, self._ids + self.size)
+        return self._ids
+
+    def fill(self, results: Results) -> Trials:
+        """Give these trials their results."""
+        if results.widths != self.judge.widths:
+            self.judge.expect(results.values, results.widths)
+        self.values, self.constraints = results.values, results.constraints
+        return self
+
+    def fail(self, cause: str | None = None) -> Trials:
+        """Give these trials no usable result."""
+        self.values = np.full((len(self), 1), np.nan)
+        if cause is not None:
+            self.causes = dict.fromkeys(self.ids.tolist(), cause)
+        return self
+
+    @property
+    def cost(self) -> Floats:
+        """The values as numbers to minimise; +inf where unusable."""
+        if self._cost is None:
+            self.cheapest()
+        return self._cost  # type: ignore[return-value]
+
+    def cheapest(self) -> int:
+        """The first row with the least cost, feasible or not."""
+        if self._cost is None:
+            cost = self.values.ravel() if self.judge.sign > 0 else -self.values.ravel()
+            row = int(cost.argmin()) if self.size else 0
+            if self.size and math.isnan(cost.item(row)):  # argmin finds any NaN
+                cost = np.fmin(cost, np.inf)
+                row = int(cost.argmin())
+            self._cost, self._cheapest = cost, row
+        return self._cheapest
+
+    @property
+    def excess(self) -> Floats:
+        """(n, k): how far each constraint value is beyond its limit; signed for an equality."""
+        if self._excess is None:
+            if (feasibility := self.judge.feasibility) is None:
+                return np.empty((len(self), 0))
+            if self.constraints is None:
+                return np.full((len(self), len(feasibility.labels)), np.inf)
+            self._excess = feasibility.excess(self.constraints)
+        return self._excess
+
+    @property
+    def equality(self) -> Mask:
+        """Which columns of `excess` are equalities."""
+        feasibility = self.judge.feasibility
+        return np.empty(0, dtype=bool) if feasibility is None else feasibility.equality
+
+    @property
+    def violation(self) -> Floats:
+        """0 where a trial is feasible, and +inf where it is unusable."""
+        feasibility = self.judge.feasibility
+        if feasibility is None or self.constraints is None:
+            return np.where(self.cost < np.inf, 0.0, np.inf)
+        return feasibility.violation(self.excess, self.cost)
+
+    def first(self) -> tuple[int, comparing.Key]:
+        """The best row, and its violation and cost."""
+        if self.constraints is not None:
+            return comparing.first(self.cost, self.violation)
+        row = self.cheapest()
+        cost = self.cost.item(row)
+        return row, (0.0, cost) if cost < math.inf else comparing.WORST
+
+    @property
+    def order(self) -> Indices:
+        """The rows from best to worst: feasible ones by cost, and then the rest by violation."""
+        return comparing.order(self.cost, self.violation)
+
+    @property
+    def merit(self) -> Floats:
+        """One finite number to minimise, for solvers that know no constraints and no NaN.
+
+        It is the cost where a trial is feasible, and above every such cost where it is not.
+        """
+        if self.constraints is None:
+            return np.where(self.cost < np.inf, self.cost.clip(-_HUGE, _HUGE), _UNUSABLE)
+        violation = self.violation
+        barrier = 10 * _HUGE * (1 + np.minimum(violation, 1e40))
+        return np.where(violation > 0, barrier, self.cost.clip(-_HUGE, _HUGE))
+
+    def __getitem__(self, rows: Rows) -> Trials:
+        part = Trials(self.ids[rows], self.position[rows], self.judge)
+        if len(self.values):
+            part.values = self.values[rows]
+        if self.constraints is not None:
+            part.constraints = self.constraints[rows]
+        if self.causes:
+            part.causes = {key: self.causes[key] for key in part.ids.tolist() if key in self.causes}
+        return part
+
+    def renumbered(self, ids: Indices) -> Trials:
+        """The same trials under other ids."""
+        twin = Trials(ids, self.position, self.judge)
+        twin.values, twin.constraints = self.values, self.constraints
+        if self.causes:
+            pairs = zip(self.ids.tolist(), ids.tolist(), strict=True)
+            twin.causes = {new: self.causes[old] for old, new in pairs if old in self.causes}
+        return twin
+
+    def put(self, rows: Rows, source: Trials, source_rows: Rows) -> None:
+        """Overwrite the results in these rows. The arrays must be this batch's own."""
+        self.values[rows] = source.values[source_rows]
+        given = source.constraints
+        if given is not None and self.constraints is None:
+            self.constraints = np.full((self.size, given.shape[1]), np.nan)
+        if self.constraints is not None:
+            self.constraints[rows] = np.nan if given is None else given[source_rows]
+        self._cost = self._excess = None
+
+    @staticmethod
+    def join(parts: Sequence[Trials]) -> Trials:
+        """One batch of new arrays."""
+        ids = np.concatenate([part.ids for part in parts])
+        whole = Trials(ids, np.concatenate([part.position for part in parts]), parts[0].judge)
+        whole.values = np.concatenate([part.values for part in parts])
+        tables = [part.constraints for part in parts if part.constraints is not None]
+        if tables:
+            whole.constraints = np.concatenate(
+                [
+                    np.full((len(part), tables[0].shape[1]), np.nan)
+                    if part.constraints is None
+                    else part.constraints
+                    for part in parts
+                ]
+            )
+        whole.causes = {key: cause for part in parts for key, cause in part.causes.items()}
+        return whole
+
+    def save(self, position: bool = True) -> Saved:
+        return {
+            "ids": self.ids,
+            "position": self.position if position else None,
+            "values": self.values,
+            "constraints": self.constraints,
+            "causes": list(self.causes.items()),
+        }
+
+    @staticmethod
+    def load(saved: Saved, judge: Judge, position: Floats | None = None) -> Trials:
+        trials = Trials(saved["ids"], saved["position"] if position is None else position, judge)
+        trials.values, trials.constraints = saved["values"], saved["constraints"]
+        trials.causes = dict(saved["causes"])
+        return trials

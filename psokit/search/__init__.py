@@ -1,0 +1,1 @@
+"""Searchers: whatever proposes points and learns from their results."""

@@ -1,0 +1,119 @@
+"""What a searcher is told about its run."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from psokit.arrays import Floats, Indices
+from psokit.errors import ConfigError
+from psokit.options.schedule import NO_HORIZON
+from psokit.problem.comparing import WORST, Key
+from psokit.problem.judge import Judge
+from psokit.problem.space import Space
+
+
+@dataclass(slots=True)
+class Best:
+    """The best trial of a run."""
+
+    key: Key = WORST
+    """Its violation and its cost."""
+    value: float = math.nan
+    position: Floats | None = None
+    constraints: Floats | None = None
+    """Its constraint values."""
+    excess: float = 0.0
+    """The most by which it breaks a constraint, in that constraint's units."""
+
+
+@dataclass(slots=True)
+class Standing:
+    """Where a run stands. The engine keeps it up to date."""
+
+    evaluations: int = 0
+    failures: int = 0
+    best: Best = field(default_factory=Best)
+    max_evaluations: int | None = None
+    """The present limit, which a resume may have raised."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A problem in real coordinates, as a swarm also sees it."""
+
+    space: Space
+    judge: Judge
+    x0: Floats | None
+    """Rows to start from. For a polish, the best point so far."""
+    budget: int | None
+    """`max_evaluations`, as it was first given."""
+    iterations: int | None
+    """The limit on iterations, as it was first given."""
+    standing: Standing | None
+
+    @property
+    def dimensions(self) -> int:
+        return self.space.dimensions
+
+    @property
+    def lower(self) -> Floats:
+        """The hard lower bounds; infinite where there are none."""
+        return self.space.lower
+
+    @property
+    def upper(self) -> Floats:
+        return self.space.upper
+
+    @property
+    def range_low(self) -> Floats:
+        """The low ends of the given ranges, always finite."""
+        return self.space.range_low
+
+    @property
+    def range_high(self) -> Floats:
+        return self.space.range_high
+
+    @property
+    def span(self) -> Floats:
+        return self.space.span
+
+    @property
+    def levels(self) -> Indices:
+        """How many values each coordinate stands for; 0 if it is continuous."""
+        return self.space.levels
+
+    @property
+    def now(self) -> Standing:
+        """The run's `evaluations` and `best` so far."""
+        if self.standing is None:
+            raise RuntimeError(
+                "a solver is replayed on a resume, so it must keep its own account of the run "
+                "from what `evaluate` returns"
+            )
+        return self.standing
+
+    @property
+    def progress(self) -> float:
+        """The share of `budget` that is used, from 0 to 1."""
+        if self.budget is None:
+            raise ConfigError(f"a searcher {NO_HORIZON.replace('iterations or ', '')}")
+        return min(self.now.evaluations / self.budget, 1.0)
+
+    def confine(self, points: ArrayLike, rng: Generator) -> Floats:
+        """Proposed points as the run will evaluate them: new rows, within the bounds."""
+        rows = np.array(points, dtype=np.float64, ndmin=2, order="C")
+        if rows.shape[1:] != (self.dimensions,):
+            raise ValueError(
+                f"its points have shape {rows.shape}, not (n, {self.dimensions}): give a row for "
+                "each point"
+            )
+        if not np.isfinite(rows).all():
+            raise ValueError("its points are not finite: look for a division by zero")
+        np.minimum(np.maximum(rows, self.lower, out=rows), self.upper, out=rows)
+        self.space.break_ties(rows, rng)
+        return rows

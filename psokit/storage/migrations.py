@@ -1,0 +1,203 @@
+"""Upgrading the files of earlier releases. Nothing else in psokit knows an old format."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from psokit.arrays import Floats, Saved, State
+from psokit.problem.constraints import Constraint
+from psokit.problem.feasibility import Feasibility
+from psokit.problem.judge import Judge
+from psokit.problem.trials import Results, Trials
+from psokit.storage.replay import Unentered, point_key
+from psokit.swarm.state import PARTICLE_ARRAYS
+
+_RANKING = {"name": "feasible-first"}  # format 1 had this one built in
+_NO_TRIALS = {"queued": None, "out": None, "landed": None}
+
+
+def config_from_format_1(config: dict[str, Any]) -> dict[str, Any]:
+    """A resolved config, of a checkpoint or of a study's cell."""
+    polish = config.get("polish")
+    return config | {"ranking": _RANKING, "polish": polish and {"name": "local-search", **polish}}
+
+
+def from_format_1(header: Saved, arrays: State) -> tuple[Saved, Unentered]:
+    """A checkpoint's content, and the results of its unfinished iteration and of its polish."""
+    old = _Format1(header, arrays)
+    options = header["preset"]["options"] | {"ranking": _RANKING}
+    if header["config"]["polish"] is None:  # ask/tell left the preset's polish out
+        options.pop("polish", None)
+    content = {
+        "config": config_from_format_1(header["config"]),
+        "horizon": header["horizon"],
+        "preset": header["preset"] | {"options": options},
+        # Its digests of strategies covered psokit's own source, so their options must suffice.
+        "fingerprint": {key: header["fingerprint"][key] for key in ("objective", "args")}
+        | {"constraints": header["fingerprint"]["constraints"]},
+        "engine": old.engine(),
+    }
+    return content, old.unentered()
+
+
+class _Format1:
+    def __init__(self, header: Saved, arrays: State) -> None:
+        self._header, self._data, self._arrays = header, header["snapshot"], arrays
+        self._widths = tuple(self._data["constraint_widths"] or ())
+        self._moved = self._data["search"]["moved"]
+        self._iterations = self._data["search"]["iterations"] - self._moved
+        self._partial = self._group("partial")
+        self._known = np.flatnonzero(self._partial.get("known", ()))
+        self._evaluations = self._data["evaluations"] - len(self._known)
+        # A failure's serial number was its iteration × 2e8, plus its particle.
+        self._partial_causes = {
+            serial % 200_000_000: cause
+            for serial, _, cause in self._data["failures"]
+            if self._moved and serial // 200_000_000 == self._iterations + 1
+        }
+        constraints = [
+            Constraint(**table | {"function": print}) for table in header["config"]["constraints"]
+        ]
+        self._feasibility = Feasibility(constraints, self._widths) if self._widths else None
+        if self._feasibility is not None and "constraint_scale" in arrays:
+            self._feasibility.calibrate(arrays["constraint_scale"])
+
+    def _group(self, prefix: str) -> State:
+        return {
+            name.removeprefix(f"{prefix}."): value
+            for name, value in self._arrays.items()
+            if name.startswith(f"{prefix}.")
+        }
+
+    def _constraint_values(self, excess: Floats | None, signed: bool = False) -> Floats | None:
+        """Format 1 kept only excesses. These are values that give the same ones."""
+        feasibility = self._feasibility
+        if excess is None or feasibility is None:
+            return None
+        with np.errstate(invalid="ignore"):
+            above, below = feasibility.upper + excess, feasibility.lower - excess
+            is_above = (above - feasibility.upper == excess) | np.isinf(feasibility.lower)
+        values = np.where(is_above | (feasibility.equality & signed), above, below)
+        unlimited = np.isinf(feasibility.lower) & np.isinf(feasibility.upper)
+        return np.where(np.isfinite(excess), np.where(unlimited, 0.0, values), np.nan)
+
+    def engine(self) -> Saved:
+        search, data, swarm = self._search(), self._data, self._group("swarm")
+        pending: Saved = {"proposed": self._evaluations, **_NO_TRIALS}
+        if "asked" in self._header["extras"]:
+            points = swarm["position"][swarm["active"]]
+            asked = Trials(self._evaluations, points, Judge(1.0))
+            budget = self._header["config"]["max_evaluations"]
+            out = len(points) if budget is None else budget - self._evaluations
+            pending["proposed"] += len(points)
+            pending["out"] = asked[:out].save()
+            pending["queued"] = asked[out:].save() if out < len(points) else None
+            search |= {"placed": False, "iterations": self._iterations + 1}
+        if self._header["config"]["polish"] is not None:
+            unpolished = {"polishing": None, "polished": (np.inf, np.inf), "last_polish": (0, 0)}
+            cut = {"proposed": 0, **_NO_TRIALS}
+            search = {"main": search, "cut": cut, "spent": 0, **unpolished}
+        return {
+            "ledger": self._ledger(),
+            "pending": pending,
+            "search": search,
+            "generators": data["generators"],
+            "iterations": self._iterations,
+            "stall": data["search"]["stall"],
+            "idle": data["search"]["idle"],
+            "seconds": data["seconds"],
+            "stopped_by_callback": data["stopped_by_callback"],
+        }
+
+    def _ledger(self) -> Saved:
+        data, best, sizes = self._data, self._group("best"), self._data["frame_sizes"]
+        excess = best.get("excess")
+        if excess is not None and self._feasibility is not None:
+            excess = excess + self._feasibility.tolerance
+        rows = len(self._arrays["log"]) // 3
+        earlier = len(data["failures"]) - len(self._partial_causes)
+        return {
+            "judge": {
+                "widths": self._widths if self._widths or data["unconstrained"] else None,
+                "scale": self._arrays.get("constraint_scale"),
+            },
+            "evaluations": self._evaluations,
+            "best": {
+                "key": best["key"].tolist(),
+                "value": best["value"].item(),
+                "position": best.get("position"),
+                "constraints": self._constraint_values(excess),
+                "excess": best["violation"].item(),
+            },
+            "failure_count": data["failure_count"] - len(self._partial_causes),
+            "failures": [(np.array(x), cause) for _, x, cause in data["failures"][:earlier]],
+            "history": self._arrays["log"],
+            "frames": np.column_stack((np.arange(rows - len(sizes), rows), sizes)),
+            "positions": self._arrays.get("positions"),
+        }
+
+    def _search(self) -> Saved:
+        data, swarm = self._data, self._group("swarm")
+        states = {kind: self._state(kind) for kind in data["states"]}
+        states["ranking"] = self._group("relaxation")
+        sign = 1.0 if self._header["config"]["direction"] == "minimize" else -1.0
+
+        def results(cost: Floats, excess: Floats | None) -> Saved:
+            return {
+                "ids": np.arange(len(cost)),
+                "values": sign * cost[:, None],
+                "constraints": self._constraint_values(excess),
+                "causes": [],
+            }
+
+        best_miss = swarm.get("best_miss")
+        saved = {name: swarm[name] for name in PARTICLE_ARRAYS} | data["swarm"]
+        saved |= {
+            "relaxed": bool(np.any(states["ranking"].get("slack", 0))),
+            "previous_position": swarm.get("previous_position"),
+            "latest": results(np.full(data["particles"], np.inf), None),
+            "bests": None if best_miss is None else results(swarm["best_cost"], best_miss),
+        }
+        if best_miss is None:
+            saved["best_violation"] = np.zeros(data["particles"])
+        return {
+            "iterations": self._iterations,
+            "placed": self._moved,
+            "particles": data["particles"],
+            "alternative": data["alternative"],
+            "evaluations": self._evaluations,
+            "progress": None,
+            "flight": {"swarm": saved, "states": states, "spares": None},
+            "restart": states.get("restart", {}),
+        }
+
+    def _state(self, kind: str) -> Saved:
+        stored, forms = self._group(f"state.{kind}"), self._data["states"][kind]
+        read = {"array": lambda a: a, "numpy": lambda a: a[()], "python": lambda a: a.item()}
+        return {key: read[form](stored[key]) for key, form in forms.items()}
+
+    def unentered(self) -> Unentered:
+        unentered = Unentered()
+
+        def add(key: bytes, value: float, constraints: Floats | None, cause: str | None) -> None:
+            if constraints is None or not np.isfinite(value):
+                unentered.add(key, Results(np.array([[value]])), cause)
+            else:
+                unentered.add(key, Results(np.array([[value]]), constraints[None], self._widths))
+
+        table = self._constraint_values(self._partial.get("miss"))
+        for row in self._known.tolist():
+            key = point_key(self._arrays["swarm.position"][row])
+            constraints = None if table is None else table[row]
+            add(key, self._partial["values"][row], constraints, self._partial_causes.get(row))
+
+        polish = self._group("extra")
+        if "polish_points" in polish:
+            failed = zip(polish["polish_failed"], polish["polish_causes"].tolist(), strict=True)
+            causes = {key.tobytes(): cause for key, cause in failed}
+            for key, row in zip(polish["polish_points"], polish["polish_scores"], strict=True):
+                constraints = self._constraint_values(row[1:], signed=True)
+                add(key.tobytes(), row[0], constraints, causes.get(key.tobytes()))
+        return unentered
