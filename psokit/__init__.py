@@ -17,12 +17,14 @@ from psokit.errors import (
     PsokitError,
     import_extra,
 )
+from psokit.evaluation.abandoning import abandoned
 from psokit.options.references import Function, RelativePath
 from psokit.options.schedule import Coefficient, Schedule
 from psokit.options.strategy import Strategy
 from psokit.problem.arguments import Call, Calling
 from psokit.problem.constraints import Constraint, Outcome
 from psokit.problem.feasibility import Feasibility
+from psokit.problem.numbers import WrongCount
 from psokit.problem.objective import Objective
 from psokit.problem.trials import Trials
 from psokit.problem.variables import Binary, Choice, Integer, Real
@@ -57,8 +59,8 @@ __all__ = [
     "Neighbours", "NewSwarm", "Objective", "ObjectiveError", "Optimizer", "Outcome", "Parts",
     "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Restart", "Result", "Saved",
     "Schedule", "Search", "Searcher", "Solver", "State", "Strategy", "Swarm", "Task", "Topology",
-    "Trials", "VelocityRule", "compare", "hookimpl", "import_extra", "load_results", "maximize",
-    "minimize", "run",
+    "Trials", "VelocityRule", "WrongCount", "abandoned", "compare", "hookimpl", "import_extra",
+    "load_results", "maximize", "minimize", "run",
 ]  # fmt: skip
 
 

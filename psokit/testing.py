@@ -19,7 +19,7 @@ from psokit.config.registry import load_registry
 from psokit.config.resolve import Plan, SwarmPlan, make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, PluginError, counted
-from psokit.evaluation.pool import Parcel
+from psokit.evaluation.parcel import Parcel
 from psokit.evaluation.scoring import Scorer
 from psokit.options.schedule import Schedule
 from psokit.options.strategy import Strategy
@@ -29,7 +29,7 @@ from psokit.problem.trials import Results
 from psokit.problem.variables import Binary, Real
 from psokit.search.searcher import Searcher
 from psokit.storage.archive import read_archive, write_archive
-from psokit.storage.fingerprint import digest
+from psokit.storage.digests import data_digest
 from psokit.swarm.state import COUNTERS, PARTICLE_ARRAYS, Swarm
 from psokit.swarm.strategies import NewSwarm, Ranking, Restart, VelocityRule
 
@@ -100,13 +100,22 @@ def _check_json(strategy: Strategy) -> None:
         options = json.loads(strategy.model_dump_json())
         options.pop("name")
         again = type(strategy)(**options)
-        if digest(dict(again)) != digest(dict(strategy)):
+        if again.model_dump_json() != strategy.model_dump_json() or (
+            _types(dict(again)) != _types(dict(strategy))
+        ):
             raise ValueError(f"{strategy!r} came back as {again!r}")
     except ValueError as error:
         raise ValueError(
             f"its options do not survive a trip through JSON ({error}), so a recorded config "
             "would not repeat the run: type them as numbers, text, or tuples and models of those"
         ) from None
+
+
+def _types(value: Any) -> Any:
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return type(value), [_types(item) for item in items]
+    return callable(value) or type(value)
 
 
 def _check_in_searches(strategy: Strategy, space: Any, check_leaks: Callable[[], None]) -> None:
@@ -286,11 +295,11 @@ def _check_objective(objective: Objective, space: Any, check_leaks: Callable[[],
 
 
 def _global_generators() -> str:
-    return digest([np.random.get_state(), random.getstate()])  # noqa: NPY002
+    return data_digest([np.random.get_state(), random.getstate()])  # noqa: NPY002
 
 
 def _hidden_state(strategy: Strategy) -> dict[str, str]:
-    return {place: digest(value) for place, value in _hiding_places(strategy)}
+    return {place: data_digest(value) for place, value in _hiding_places(strategy)}
 
 
 def _hiding_places(strategy: Strategy) -> Iterator[tuple[str, Any]]:

@@ -76,7 +76,9 @@ class LearnedAxes(psokit.VelocityRule):
         spread = math.sqrt(shares.var(axis=0).mean())
         spread = min(spread, 1.0) if spread > 0 else _LEAST_SPREAD
         diagonal = swarm.dimensions > MOST_CORRELATED if self.diagonal is None else self.diagonal
-        state = axes.begin(self.turbulence * spread * swarm.span, diagonal)
+        own = np.ptp(shares, axis=0)  # unless a coordinate was deliberately given far less
+        spreads = np.where((own > 0) & (own < 0.02 * spread), own, spread)
+        state = axes.begin(self.turbulence * spreads * swarm.span, diagonal)
         state["size"] = np.ones(())  # a factor on the axes, which joins them at each update
         state["guide"] = swarm.position[0].copy()
         if swarm.levels.any():

@@ -16,6 +16,7 @@ _FEWEST = 4  # particles
 _FOLLOW_UP = -1  # in place of a role's index
 _REFINING_RADIUS = 1e-3  # of each range
 _LEAP_RADIUS = 0.1  # of the leap
+_VAST = 1e-6  # a point's size, as a share of a range that dwarfs it
 _LIFE = 80  # × √d: the iterations that a large swarm must be able to afford
 
 
@@ -68,9 +69,10 @@ class Portfolio(psokit.Restart):
     they differ by far less than its distance from the record, the best of the earlier swarms. The
     next has the role that is furthest behind its share. The first swarm counts for the first role.
 
-    Two kinds of record are followed up at once. Where the swarm stalled short of converging, a
-    small one refines its best. Where it was still crawling along a valley at the end of a
-    generous lifetime, the next starts as far ahead again as the record has just moved.
+    Some records are followed up at once. Where the swarm stalled short of converging, or its
+    ranges dwarf its best point, a small one refines that. Where it was still crawling along a
+    valley at the end of a generous lifetime, the next starts as far ahead again as the record has
+    just moved.
 
     By default the roles are ever larger swarms over the whole range, which see through ripples,
     and small ones in random places, which find isolated valleys. The paper alternates
@@ -144,6 +146,9 @@ class Portfolio(psokit.Restart):
 
         if endings.clearly_better(best, record):
             point = state["record_position"]
+            radii = _own_scale(point, swarm)
+            if radii is not None and (np.abs(point - previous) > 0.1 * radii * swarm.span).any():
+                return _follow_up(point, radii, swarm, state, rng)
             if ending is Ending.STALLED and index != _FOLLOW_UP:
                 return _follow_up(point, _REFINING_RADIUS, swarm, state, rng)
             if ending is Ending.CRAWLING and math.isfinite(record[1]):
@@ -170,8 +175,22 @@ class Portfolio(psokit.Restart):
         return psokit.NewSwarm(particles, role.alternative, position)
 
 
+def _own_scale(point: psokit.Floats, swarm: psokit.Swarm) -> psokit.Floats | None:
+    """Radii that fit a point's own size, if some range is too vast for a swarm to resolve it.
+
+    A bound such as 1e21 stands for none. Its swarm piles up on the near wall, and looks converged.
+    """
+    shares = np.maximum(np.abs(point), 1.0) / swarm.span
+    vast = shares < _VAST
+    return np.where(vast, shares, _REFINING_RADIUS) if vast.any() else None
+
+
 def _follow_up(
-    centre: psokit.Floats, radius: float, swarm: psokit.Swarm, state: psokit.State, rng: Generator
+    centre: psokit.Floats,
+    radius: psokit.Floats | float,
+    swarm: psokit.Swarm,
+    state: psokit.State,
+    rng: Generator,
 ) -> psokit.NewSwarm:
     """A swarm like the first, out of turn, that takes up where a record holder left off."""
     state["role"][()] = _FOLLOW_UP
@@ -194,7 +213,11 @@ def _place(
 
 
 def _around(
-    centre: psokit.Floats, radius: float, particles: int, swarm: psokit.Swarm, rng: Generator
+    centre: psokit.Floats,
+    radius: psokit.Floats | float,
+    particles: int,
+    swarm: psokit.Swarm,
+    rng: Generator,
 ) -> psokit.Floats:
     low = np.maximum(centre - radius * swarm.span, swarm.lower)
     high = np.minimum(centre + radius * swarm.span, swarm.upper)

@@ -7,8 +7,8 @@ from numpy.random import Generator
 from pydantic import Field
 
 import psokit
+from psokit_baselines.limits import check_fit
 
-_MOST_VARIABLES = 1000  # it decomposes a d × d matrix in every generation
 _MOST_GROWTH = 512
 _FAR = 1e30  # in ranges; cmaes asserts that no coordinate reaches 1e32
 
@@ -36,8 +36,7 @@ class CmaEs(psokit.Solver):
         psokit.import_extra("cmaes", "cma")
 
     def check(self, task: psokit.Task) -> None:
-        if task.dimensions > _MOST_VARIABLES:
-            raise ValueError(f"CMA-ES takes at most {_MOST_VARIABLES:,} coordinates")
+        check_fit(self.name, task)
 
     def solve(self, task: psokit.Task, evaluate: psokit.Evaluate, rng: Generator) -> None:
         from cmaes import CMA

@@ -5,8 +5,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 import psokit
-
-_MOST_VARIABLES = 1000  # its population holds 15 d × d numbers
+from psokit_baselines.limits import check_fit
 
 
 class DifferentialEvolution(psokit.Solver):
@@ -30,10 +29,7 @@ class DifferentialEvolution(psokit.Solver):
             raise ValueError("SciPy takes a mutation from 0 up to, but not including, 2")
         if (task.lower < task.range_low).any() or (task.upper > task.range_high).any():
             raise ValueError("differential evolution never leaves its ranges: bound every variable")
-        if task.dimensions > _MOST_VARIABLES:
-            raise ValueError(
-                f"differential evolution takes at most {_MOST_VARIABLES:,} coordinates"
-            )
+        check_fit(self.name, task)
 
     def solve(self, task: psokit.Task, evaluate: psokit.Evaluate, rng: Generator) -> None:
         from scipy.optimize import differential_evolution

@@ -25,7 +25,10 @@ class Vicinity:
     def __init__(self, task: psokit.Task, evaluate: psokit.Evaluate, origin: psokit.Floats) -> None:
         self._task, self._evaluate = task, evaluate
         self._free = np.flatnonzero(task.levels == 0)
-        self._unit = _UNIT * task.span[self._free]
+        size = np.maximum(
+            np.abs(origin), 1.0
+        )  # the unit where a bound such as 1e21 stands for none
+        self._unit = np.where(size < 1e-6 * task.span, size, _UNIT * task.span)[self._free]
         self._lower, self._upper = task.lower[self._free], task.upper[self._free]
         self.size = len(self._free)
         self.equality: psokit.Mask = np.empty(0, dtype=bool)

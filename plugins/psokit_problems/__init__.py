@@ -2,7 +2,7 @@
 
 import psokit
 from psokit_problems.bbob import Bbob
-from psokit_problems.command import Command, CommandError
+from psokit_problems.command import Command
 from psokit_problems.designs import PressureVessel, TensionSpring, WeldedBeam
 from psokit_problems.functions import (
     Ackley,
@@ -16,6 +16,7 @@ from psokit_problems.functions import (
     Sphere,
 )
 from psokit_problems.landscape import Landscape
+from psokit_problems.program import CommandError
 
 __all__ = [
     "Ackley", "Bbob", "Command", "CommandError", "Ellipsoid", "Griewank", "Himmelblau", "Landscape",

@@ -1,13 +1,12 @@
 """An external program as the objective."""
 
-import os
 import shlex
 import shutil
-import signal
-import subprocess
 import sys
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any, Self
@@ -16,11 +15,13 @@ from pydantic import Field, field_validator, model_validator
 
 import psokit
 from psokit_problems import placeholders
+from psokit_problems.janitor import Janitor
 from psokit_problems.output import ending, last_numbers
+from psokit_problems.program import CommandError, run_program
 
 
-class CommandError(RuntimeError):
-    """The program failed, ran out of time, or gave no cost that could be read."""
+class WrongColumns(CommandError, psokit.WrongCount):
+    """The program's last line holds numbers, but too few or too many."""
 
 
 class Command(psokit.Objective):
@@ -107,26 +108,31 @@ class Command(psokit.Objective):
                     "a template",
                     "objective.arguments",
                 )
-        return super().bind(calling)
+        return replace(super().bind(calling), function=partial(self._evaluate, Janitor()))
+
+    def inputs(self) -> list[Path]:
+        return [*self.files, *filter(None, [self.template])]
 
     def cost(self, x: Any) -> float | psokit.Outcome:
+        return self._evaluate(Janitor(), x)
+
+    def _evaluate(self, janitor: Janitor, x: Any) -> float | psokit.Outcome:
         point = x if isinstance(x, dict) else dict(enumerate(x))
         values = {"python": sys.executable} | {str(key): str(value) for key, value in point.items()}
         arguments = [placeholders.fill(argument, values) for argument in self.arguments]
         # Its words go to files: a pipe would have to be drained, and a stray child holds one open.
         with (
-            TemporaryDirectory(prefix="psokit-") as name,
+            _own_folder(janitor) as folder,
             TemporaryFile() as stdout,
             TemporaryFile() as stderr,
         ):
-            folder = Path(name)
             self._furnish(folder, values)
             try:
-                self._run(arguments, folder, stdout, stderr)
+                run_program(arguments, folder, (stdout, stderr), self.timeout, janitor)
                 cost, *constraints = self._read(folder, stdout)
             except CommandError as error:
                 said = f". Its stderr ends:\n{words}" if (words := ending(stderr)) else ""
-                raise CommandError(f"`{shlex.join(arguments)}` {error}{said}") from None
+                raise type(error)(f"`{shlex.join(arguments)}` {error}{said}") from None
         return psokit.Outcome(cost, constraints) if constraints else cost
 
     def _furnish(self, folder: Path, values: dict[str, str]) -> None:
@@ -140,34 +146,6 @@ class Command(psokit.Objective):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(filled.encode(errors="surrogateescape"))
 
-    def _run(
-        self, arguments: list[str], folder: Path, stdout: IO[bytes], stderr: IO[bytes]
-    ) -> None:
-        try:
-            process = subprocess.Popen(
-                arguments,
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout if self.output is None else subprocess.DEVNULL,
-                stderr=stderr,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise CommandError(
-                f"could not start: {error.strerror}. A program must be executable, and on the "
-                'PATH, named by its full path, or listed in `files` and named as "./program"'
-            ) from None
-        try:
-            status = process.wait(self.timeout)
-        except subprocess.TimeoutExpired:
-            raise CommandError(f"timed out after {self.timeout:g} s") from None
-        finally:  # also on Ctrl-C, and on the SystemExit with which a run ends its worker
-            _kill_group(process)
-        if status < 0:
-            raise CommandError(f"was killed by signal {-status} ({signal.strsignal(-status)})")
-        if status > 0:
-            raise CommandError(f"exited with status {status}")
-
     def _read(self, folder: Path, stdout: IO[bytes]) -> list[float]:
         try:
             if self.output is None:
@@ -177,7 +155,20 @@ class Command(psokit.Objective):
         except OSError as error:
             raise CommandError(f"gave no cost: {self.output}: {error.strerror}") from None
         except ValueError as error:
-            raise CommandError(f"gave no cost: {self.output or 'its output'} {error}") from None
+            kind = WrongColumns if isinstance(error, psokit.WrongCount) else CommandError
+            raise kind(f"gave no cost: {self.output or 'its output'} {error}") from None
+
+
+@contextmanager
+def _own_folder(janitor: Janitor) -> Iterator[Path]:
+    temporary = TemporaryDirectory(prefix="psokit-")
+    folder = Path(temporary.name)
+    try:
+        janitor.watch(folder)
+        yield folder
+    finally:
+        temporary.cleanup()
+        janitor.forget(folder)
 
 
 def _is_inside_folder(path: Path) -> bool:
@@ -193,12 +184,3 @@ def _known_placeholders(texts: Collection[str], names: Collection[str], key: str
             key,
         )
     return found
-
-
-def _kill_group(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        process.kill()
-    else:
-        with suppress(ProcessLookupError, PermissionError):  # nothing is left, or only zombies
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()

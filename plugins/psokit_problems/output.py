@@ -5,6 +5,8 @@ import os
 import re
 from typing import IO
 
+import psokit
+
 _WINDOW = 2**16  # the bytes at the end in which the last line must lie
 _SHOWN = 1000  # the bytes of a program's own words that a message quotes
 
@@ -24,6 +26,12 @@ def ending(file: IO[bytes]) -> str:
     return "\n".join(_tail(file, _SHOWN).decode(errors="replace").strip().splitlines()[-10:])
 
 
+def _in_plain_spelling(word: str) -> str:
+    """C libraries write `-nan(ind)` and `nan(0x8)`, and older ones `1.#INF00` and `-1.#IND`."""
+    word = re.sub(r"1\.#inf0*(?:e\+0+)?$", "inf", word)
+    return re.sub(r"(?:1\.#(?:ind|[qs]nan)0*(?:e\+0+)?|nan\(\w*\))$", "nan", word)
+
+
 def last_numbers(file: IO[bytes], count: int) -> list[float]:
     """The numbers of the last line that is not blank. `ValueError` says what is there instead."""
     lines = _tail(file, _WINDOW).rstrip().splitlines()
@@ -32,9 +40,11 @@ def last_numbers(file: IO[bytes], count: int) -> list[float]:
     if not lines:
         raise ValueError("is empty")
     line = lines[-1].removeprefix(codecs.BOM_UTF8).decode(errors="replace")
-    words = line.lower().split()
-    if len(words) != count or not all(map(_NUMBER.fullmatch, words)):
+    words = [_in_plain_spelling(word) for word in line.lower().split()]
+    are_numbers = all(map(_NUMBER.fullmatch, words))
+    if len(words) != count or not are_numbers:
         expected = "one number" if count == 1 else f"{count} numbers with spaces between them"
         hint = " (it seems to be UTF-16: write ASCII or UTF-8)" if "\0" in line else ""
-        raise ValueError(f"should end in a line of {expected}, not {line[-200:]!r}{hint}")
+        kind = psokit.WrongCount if are_numbers else ValueError
+        raise kind(f"should end in a line of {expected}, not {line[-200:]!r}{hint}")
     return [float(re.sub(r"d|(?<=\d)(?=[+-])", "e", word)) for word in words]

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from inspect import signature
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Literal, Never, ParamSpec
 
 from psokit.api.loop import Loop
+from psokit.api.session import holding
 from psokit.config.formats import read_file
-from psokit.config.model import Config, Horizon
+from psokit.config.model import Config, Horizon, Role, options_for
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.options.references import relative_to
+from psokit.options.user_modules import forget_files
 from psokit.problem.objective import Objective
 from psokit.search.searcher import Searcher
 from psokit.swarm.strategies import (
@@ -58,6 +62,7 @@ def minimize(
     horizon: dict[str, Any] | Horizon | None = None,
     vectorized: bool = False,
     args: Any = (),
+    paths: Mapping[str, str | Path] = MappingProxyType({}),
     workers: int = 1,
     executor: Any = None,
     timeout: float | None = None,
@@ -66,6 +71,7 @@ def minimize(
     progress: bool = False,
     checkpoint: str | Path | None = None,
     resume: bool = False,
+    verify: bool = True,
     record_positions: bool = False,
     **misspelt: Never,
 ) -> Result:
@@ -85,7 +91,13 @@ def minimize(
     options |= options.pop("misspelt")
     if callable(objective) and not isinstance(objective, Objective):
         options["objective"] = {"name": "python", "function": objective}
-    return Loop(Config(**options)).run()
+    forget_files()
+    return _run(Config(**options))
+
+
+def _run(config: Config) -> Result:
+    with holding(config.checkpoint):
+        return Loop(config).run()
 
 
 def _maximizing(function: Callable[P, Result]) -> Callable[P, Result]:
@@ -108,14 +120,17 @@ def run(config: str | Path | Mapping[str, Any] | Config, /, **overrides: Any) ->
 
     A config can name code to run: treat one as you would a script.
     """
-    if isinstance(config, Config):
-        return Loop(Config(**config.given() | overrides)).run()
-    if isinstance(config, Mapping):
-        return Loop(Config(**{**config, **overrides})).run()
+    forget_files()
+    if isinstance(config, Config | Mapping):
+        given = config.given() if isinstance(config, Config) else config
+        return _run(Config(**{**given, **overrides}))
     if not isinstance(config, str | Path):
         raise ConfigError(f"expected a path, a dict or a Config (got {config!r})", "config")
-    if overrides.get("checkpoint") is not None:  # the caller's path, not the file's
-        overrides["checkpoint"] = Path(overrides["checkpoint"]).expanduser().absolute()
-    with relative_to(Path(config).parent):
-        loop = Loop(Config(**read_file(Path(config)) | overrides))
-    return loop.run()
+    paths = {key: overrides[key] for key in overrides.keys() & options_for(Role.PATH)}
+    overrides |= Config(**paths).given()  # they are the caller's paths, and not the file's
+    with ExitStack() as stack:
+        with relative_to(Path(config).parent):
+            resolved = Config(**read_file(Path(config)) | overrides)
+            stack.enter_context(holding(resolved.checkpoint))
+            loop = Loop(resolved)
+        return loop.run()

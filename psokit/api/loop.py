@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from time import perf_counter
 
 from psokit.api.progress import ProgressBar
@@ -15,34 +15,39 @@ from psokit.engine.engine import Engine
 from psokit.engine.result import Result
 from psokit.errors import Interrupted, ObjectiveError
 from psokit.evaluation.evaluator import Evaluator
+from psokit.evaluation.evidence import Evidence
 from psokit.evaluation.interrupts import Interrupts
 from psokit.evaluation.scoring import Scorer
-from psokit.storage.checkpoint import SaveError
+from psokit.storage.files import SaveError
 
 
 class Loop:
     """Runs a config to its end, and keeps what it has found however it ends."""
 
     def __init__(self, config: Config) -> None:
-        self._session = Session(config)
+        self._session = session = Session(config)
         self.plan = self._session.plan
         self._evaluator = Evaluator(config, Scorer(self.plan))
-        self._interrupts = Interrupts(is_safe=lambda: self._session.engine.consistent)
+        self._interrupts = Interrupts(is_safe=lambda: session.engine.consistent)
         self._bar = ProgressBar() if config.progress else None
         self._saved_at = 0  # evaluations
 
     def run(self) -> Result:
-        engine = self._session.start()
+        session, evaluator = self._session, self._evaluator
+        with closing(evaluator):
+            evaluator.open()
+            engine = self.engine = session.start(Evidence(evaluator.evaluate, self.plan.space))
+            with closing(engine):
+                return self._finish(engine)
+
+    def _finish(self, engine: Engine) -> Result:
         engine.pending.take_back()
         try:
             with ExitStack() as cleanup:
-                cleanup.callback(engine.close)
-                cleanup.callback(self._evaluator.close)
                 cleanup.enter_context(self._interrupts)
                 cleanup.callback(self._save)
                 if self._bar is not None:
                     cleanup.enter_context(self._bar)
-                self._evaluator.open()
                 self._search(engine)
                 self._show(finished=True)
         except KeyboardInterrupt:
@@ -52,7 +57,7 @@ class Loop:
         except ObjectiveError as error:
             error.result = engine.result(stopping.FAILED)
             if self._session.path is not None and not error.result.nfev:
-                self._session.path.unlink(missing_ok=True)  # it would only refuse the mended code
+                self._session.path.unlink(missing_ok=True)  # there is nothing in it to resume
             raise
         return engine.result()
 
@@ -67,6 +72,8 @@ class Loop:
                 engine.tell(trials)
             if interrupts.held is not None:
                 interrupts.release()
+            if evaluator.is_hopeless:
+                engine.stop = stopping.GIVEN_UP
             if attended:
                 self._attend(engine)
         for trials in evaluator.drain():
@@ -87,7 +94,10 @@ class Loop:
             session.save(session.path)
             self._saved_at = session.engine.evaluations
         except SaveError as error:  # ending the run as well would only lose more
-            warnings.warn(f"{error}. The last good checkpoint is kept.", stacklevel=1)
+            try:
+                warnings.warn(f"{error}. The last good checkpoint is kept.", stacklevel=1)
+            except UserWarning as warning:  # warnings are errors here
+                warnings.showwarning(warning, UserWarning, __file__, 0)
 
     def _show(self, finished: bool = False) -> None:
         if self._bar is not None:

@@ -8,14 +8,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from psokit.api.functions import minimize
-from psokit.api.session import Session
+from psokit.api.session import Session, holding
+from psokit.arrays import Floats
 from psokit.config.model import Config, Role, options_for
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, ObjectiveError, PsokitError
+from psokit.evaluation.evidence import Evidence
 from psokit.evaluation.scoring import ConstraintFailed, Scorer, as_failure
 from psokit.options.references import no_code
-from psokit.problem.returns import Unreadable
+from psokit.options.user_modules import forget_files
+from psokit.problem.numbers import Unreadable
+from psokit.problem.trials import Results, Trials
 from psokit.storage.checkpoint import read_checkpoint
 
 
@@ -38,13 +44,45 @@ class Optimizer:
     def __init__(self, space: Any, **options: Any) -> None:
         for key in options.keys() & options_for(Role.EVALUATION):
             raise ConfigError("under ask/tell, evaluating is up to you: use minimize", key)
-        self._start(Session(Config(space=space, **options)))
+        forget_files()
+        config = Config(space=space, **options)
+        with holding(config.checkpoint):
+            self._start(Session(config))
 
     def _start(self, session: Session) -> None:
         self._session = session
         self._scorer = Scorer(session.plan, objective=False)
-        self._engine = session.start()
+        evidence = Evidence(self._constraints_again, session.plan.space)
+        self._engine = session.start(evidence if session.plan.config.constraints else None)
         self._engine.prepare()
+
+    def _constraints_again(self, position: Floats) -> Trials:
+        """Fresh constraint values at stored points. Only the caller could give fresh costs."""
+        stored = self._session.engine.whole_ledger().witnesses()
+        assert stored is not None
+        nearest = np.abs(position[:, None] - stored.position).sum(axis=2).argmin(axis=1)
+        results = self._read(position, stored.values[nearest, 0])
+        trials = stored[nearest]
+        if results.constraints is not None and trials.constraints is not None:
+            trials.constraints[:, : results.constraints.shape[1]] = results.constraints
+        return trials
+
+    def _read(self, position: Floats, costs: Any) -> Results:
+        try:
+            return self._scorer.read(
+                position, list(costs) if isinstance(costs, Iterator) else costs
+            )
+        except Unreadable as error:
+            raise ConfigError(str(error), "costs") from None
+        except ConstraintFailed as error:
+            failure = as_failure(error, located=False)
+            failed = ObjectiveError(f"{failure.source} failed: {failure.cause}")
+            failed.result = self._session.engine.result()
+            raise failed from failure.error
+
+    def _keep(self) -> None:
+        if self._session.path is not None:  # always, since the caller may never come back
+            self._session.save(self._session.path)
 
     @property
     def done(self) -> bool:
@@ -57,7 +95,8 @@ class Optimizer:
         Until they are told, asking again gives the same points.
         """
         engine = self._engine
-        trials = engine.pending.out() or engine.ask(math.inf)
+        if (trials := engine.pending.out()) is None and (trials := engine.ask(math.inf)):
+            self._keep()
         if engine.stop is not None or trials is None:
             why = "" if engine.stop is None else engine.stop.message
             raise PsokitError(f"the run is done, so there is nothing to ask. {why}")
@@ -68,22 +107,11 @@ class Optimizer:
         engine = self._engine
         if (trials := engine.pending.out()) is None:
             raise PsokitError("tell needs the points of an ask: call ask first")
-        try:
-            given = list(costs) if isinstance(costs, Iterator) else costs
-            trials.fill(self._scorer.read(trials.position, given))
-        except Unreadable as error:
-            raise ConfigError(str(error), "costs") from None
-        except ConstraintFailed as error:
-            failure = as_failure(error, located=False)
-            failed = ObjectiveError(f"{failure.source} failed: {failure.cause}")
-            failed.result = self.result()
-            raise failed from failure.error
-        engine.tell(trials)
+        engine.tell(trials.fill(self._read(trials.position, costs)))
         engine.prepare()  # only the search can say whether the run is done
         if self.done:
             engine.close()
-        if self._session.path is not None:  # always, since the caller may never come back
-            self._session.save(self._session.path)
+        self._keep()
 
     def result(self) -> Result:
         """The best so far. `success` is false until the run is done."""
@@ -102,6 +130,7 @@ class Optimizer:
         A file never supplies code, so give again any `constraints`, `callback`, `plugins` or
         strategy instances, and `space` if its choices are objects.
         """
+        forget_files()
         stored = read_checkpoint(Path(path))
         left_out = {*options_for(Role.TRUSTED), "backend"}
         if options.keys() & options_for(Role.BUDGET):
@@ -110,8 +139,9 @@ class Optimizer:
         saved["preset"] = stored.earlier.preset["name"]
         saved |= {key: saved[key] or False for key in ("restart", "polish")}
         config = Config(**saved | options)
-        with no_code(but=config.plugins):
-            session = Session(config, stored)
         optimizer = cls.__new__(cls)
-        cls._start(optimizer, session)
+        with holding(config.checkpoint):
+            with no_code(but=config.plugins):
+                session = Session(config, stored)
+            cls._start(optimizer, session)
         return optimizer

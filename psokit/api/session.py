@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
 
-from psokit.config.model import Config
+from psokit.config.model import Config, Role, options_for
 from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError
-from psokit.storage.checkpoint import (
-    Checkpoint,
-    SaveError,
-    read_checkpoint,
-    reading,
-    write_checkpoint,
-)
-from psokit.storage.fingerprint import changed_options, fingerprint
+from psokit.evaluation.evidence import Evidence
+from psokit.storage.checkpoint import Checkpoint, read_checkpoint, reading, write_checkpoint
+from psokit.storage.files import SaveError, locked
+from psokit.storage.fingerprint import Fingerprint, changed_options, fingerprint
 
 INTERVAL = 2.0
-"""Seconds between saves; longer where a save is so slow that it would cost over 1% of the run."""
+LONGEST_INTERVAL = 30.0
+"""Seconds between saves. They are further apart where they would cost over 1% of the run."""
+
+
+def holding(path: Path | None, patience: float = 0.2) -> AbstractContextManager[None]:
+    """Keep other runs from a checkpoint, if there is one."""
+    return nullcontext() if path is None else locked(path, "checkpoint", patience)
 
 
 class Session:
@@ -35,34 +38,39 @@ class Session:
                 )
             stored = read_checkpoint(path)
         self._stored = stored
+        self._stamp = _stamp(path)
         self.plan = make_plan(config, stored.earlier if stored else None)
         self._due = 0.0
 
     @cached_property
-    def _fingerprint(self) -> dict[str, str]:
+    def _fingerprint(self) -> Fingerprint:
         return fingerprint(self.plan)
 
-    def start(self) -> Engine:
+    def start(self, evidence: Evidence | None) -> Engine:
+        """Begin or resume. Stored results are checked against the `evidence`, if there is any."""
         self.engine = Engine(self.plan)
-        if self._stored is not None:
-            self._resume(self._stored)
-            self._stored = None
-        if self.path is not None:
-            try:
+        stored, self._stored = self._stored, None
+        try:
+            if stored is not None:
+                self._resume(stored)
+                if evidence is not None and self.plan.config.verify:
+                    self._verify(stored, evidence)
+            if self.path is not None and self._stamp is None:
                 self.save(self.path)
-            except SaveError as error:
+        except BaseException as error:
+            self.engine.close()
+            if isinstance(error, SaveError):
                 raise ConfigError(str(error), "checkpoint") from None
+            raise
         return self.engine
 
     def _resume(self, stored: Checkpoint) -> None:
         engine, config = self.engine, self.plan.config
-        changed = changed_options(stored.config, config) or [
-            key for key, old in stored.fingerprint.items() if self._fingerprint[key] != old
-        ]
-        if changed:
+        changed = changed_options(stored.config, config, options_for(Role.SHAPE))
+        if changed := changed or stored.fingerprint.changed_strategies(self._fingerprint):
             raise ConfigError(
                 f"{stored.path} belongs to a run with another {', '.join(changed)}. Give what "
-                "that run had, or name another file",
+                f"that run had, or {_start_again(stored.path)}",
                 "checkpoint",
             )
         with reading(stored.path):
@@ -77,12 +85,45 @@ class Session:
             )
         stored.unentered.replay(engine)
 
+    def _verify(self, stored: Checkpoint, evidence: Evidence) -> None:
+        old, now = stored.fingerprint, self._fingerprint
+        if (witnesses := self.engine.whole_ledger().witnesses()) is None:
+            return
+        if (old.code, old.data) == (now.code, now.data):
+            witnesses = witnesses[:1]
+        same_data = old.data in (None, now.data)
+        if doubt := evidence.disagreement(witnesses, self.engine.evaluations, same_data):
+            raise ConfigError(
+                f"{stored.path} belongs to a run with another objective: {doubt}. The file is "
+                f"unchanged. Undo the change, or {_start_again(stored.path)}",
+                "checkpoint",
+            )
+
     def is_due(self) -> bool:
         return self.path is not None and perf_counter() >= self._due
 
     def save(self, path: Path) -> None:
         started = perf_counter()
         self._due = started + INTERVAL  # also if this save fails
-        write_checkpoint(path, self.plan, self._fingerprint, self.engine.save())
+        is_own = self.path is not None and path.resolve() == self.path
+        with holding(path):
+            if is_own and _stamp(path) not in (self._stamp, None):
+                raise SaveError(f"another run has written to {path}, so this one may not")
+            digests = self._fingerprint
+            started = perf_counter()
+            write_checkpoint(path, self.plan, digests, self.engine.save())
+            if is_own:
+                self._stamp = _stamp(path)
         now = perf_counter()
-        self._due = now + max(INTERVAL, 100 * (now - started))
+        taken = now - started
+        self._due = now + max(INTERVAL, min(100 * taken, LONGEST_INTERVAL), 10 * taken)
+
+
+def _stamp(path: Path | None) -> tuple[int, int, int] | None:
+    """What tells one writing of a file from the next."""
+    status = path.stat() if path is not None and path.exists() else None
+    return status and (status.st_ino, status.st_mtime_ns, status.st_size)
+
+
+def _start_again(path: Path) -> str:
+    return f"start a new run from its points: name another checkpoint, and give known={str(path)!r}"

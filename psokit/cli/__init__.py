@@ -1,5 +1,7 @@
 """The `psokit` command."""
 
+import io
+import sys
 from collections.abc import Callable
 
 import typer
@@ -27,4 +29,6 @@ for name, command in _COMMANDS.items():
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow encoding must not cost a result
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="psokit")

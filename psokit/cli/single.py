@@ -2,18 +2,22 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from psokit.api.loop import Loop
+from psokit.api.session import holding
 from psokit.cli.console import FAILED, output_to_stderr
 from psokit.config.formats import parse_toml, parse_yaml, read_file, with_option
 from psokit.config.model import Config
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, Interrupted, ObjectiveError
 from psokit.options.references import relative_to
+from psokit.storage.files import write_text
 
 
 def run(
@@ -43,10 +47,32 @@ def run(
         table["resume"] = True
     if plot or animate:
         table["record_positions"] = True
-    with output_to_stderr(), relative_to(file.parent):
-        loop = Loop(Config(**table))
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        with output_to_stderr(), relative_to(file.parent):
+            config = Config(**table)
+            if out is not None:
+                stack.enter_context(_made(out))
+            stack.enter_context(holding(config.checkpoint))
+            loop = Loop(config)
+        _run(loop, as_json, out, plot, animate)
+
+
+@contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """A folder that is removed again if it is new and a refusal leaves it empty."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _run(
+    loop: Loop, as_json: bool, out: Path | None, plot: Path | None, animate: Path | None
+) -> None:
     if plot or animate:
         from psokit.plot import files as pictures
 
@@ -84,6 +110,6 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
 def _report(result: Result, as_json: bool, out: Path | None) -> None:
     typer.echo(result.to_json() if as_json else result.summary(variables=1000))
     if out is not None:
-        (out / "result.json").write_text(result.to_json(), encoding="utf-8")
+        write_text(out / "result.json", result.to_json())
         config = json.dumps(result.config.to_dict(), indent=2, default=str)
-        (out / "config.json").write_text(config, encoding="utf-8")
+        write_text(out / "config.json", config)

@@ -32,19 +32,23 @@ def compare(
         study = load_study(file, workers, executor)
     if out is None and not dry_run:
         raise ConfigError("name a folder for the results", "--out")
-    missing = count_missing(study, out, retry_failed)
     runs = len(study.cells) * len(study.seeds)
-    counts = (
-        f"{counted(len(study.problems), 'problem')} × "
-        f"{counted(len(study.algorithms), 'algorithm')} × "
-        f"{counted(len(study.seeds), 'seed')} = {counted(runs, 'run')} of "
-        f"{study.options.max_evaluations:,} evaluations; {missing:,} to do."
-    )
-    typer.echo(counts, err=not dry_run)
+
+    def announce(missing: int) -> None:
+        counts = (
+            f"{counted(len(study.problems), 'problem')} × "
+            f"{counted(len(study.algorithms), 'algorithm')} × "
+            f"{counted(len(study.seeds), 'seed')} = {counted(runs, 'run')} of "
+            f"{study.options.max_evaluations:,} evaluations; {missing:,} to do."
+        )
+        typer.echo(counts, err=not dry_run)
+
+    if dry_run:
+        announce(count_missing(study, out, retry_failed))
     if out is not None and not dry_run:
         try:
             with output_to_stderr():
-                comparison = run_study(study, out, retry_failed, progress=sys.stderr.isatty())
+                comparison = run_study(study, out, retry_failed, sys.stderr.isatty(), announce)
         except KeyboardInterrupt:
             say("The finished runs are saved, and the same command goes on from them.")
             raise

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from psokit.errors import ConfigError
+from psokit.errors import ConfigError, summarise
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -74,6 +74,9 @@ def parse_yaml(text: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f" (at line {mark.line + 1})" if mark else ""
         raise ValueError(f"{getattr(error, 'problem', None) or error}{where}") from None
+    except (AssertionError, LookupError, TypeError, AttributeError) as error:
+        # ruamel.yaml lets these out for a version that it lacks, or a value that defies its tag.
+        raise ValueError(f"a directive or a tag cannot be honoured ({summarise(error)})") from None
 
 
 def _parse_json(text: str) -> Any:

@@ -61,7 +61,7 @@ def _read_executor(executor: Any) -> Any:
     if isinstance(executor, Executor | DaskAddress) or hasattr(executor, "scheduler_info"):
         return executor
     raise ConfigError(
-        'expected an Executor, a Dask Client or { name = "dask", address = "..." } '
+        'expected an Executor, a Dask Client or cluster, or { name = "dask", address = "..." } '
         f"(got {reprlib.repr(executor)})"
     )
 
@@ -129,6 +129,7 @@ class Role(Flag):
     BUDGET = auto()
     EVALUATION = auto()
     """Ask/tell has no use for it."""
+    PATH = auto()
     TRUSTED = auto()
     """It names code or a place, so it is never taken from a checkpoint."""
 
@@ -207,6 +208,11 @@ class Config(Model):
 
     vectorized: bool = _option("Call functions with a whole batch of points.", Role.PROBLEM, False)
     args: _Args = _option("Further arguments of the objective: a list, or keywords.", _HANDLING, ())
+    paths: dict[str, RelativePath] = _option(
+        "Further keywords of the objective that are paths, relative to the config.",
+        _HANDLING | Role.PATH,
+        {},
+    )
     workers: int = _option(
         "Processes that evaluate; -1 for every available core.", Role.EVALUATION, 1
     )
@@ -219,9 +225,10 @@ class Config(Model):
         "What a failed evaluation does.", _HANDLING, "raise"
     )
     checkpoint: RelativePath | None = _option(
-        "A file that the run is saved to as it goes.", Role.TRUSTED
+        "A file that the run is saved to as it goes.", Role.TRUSTED | Role.PATH
     )
     resume: bool = _option("Continue from the checkpoint, if it exists.", Role.TRUSTED, False)
+    verify: bool = _option("Check stored results by evaluating a few again.", default=True)
     progress: bool = _option("Show a progress bar on standard error.", Role.EVALUATION, False)
     record_positions: bool = _option(
         "Keep every iteration's positions in the history.", default=False

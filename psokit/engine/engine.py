@@ -112,8 +112,7 @@ class Engine:
     def _check_midway(self) -> None:
         # A good result ends a run only between batches, or the order of arrival would matter.
         if self.evaluations >= self.rules.evaluations:
-            ledger = self.ledger.including(self.pending.landed())
-            self.stop = self.rules.after_batch(ledger.standing, 0)
+            self.stop = self.rules.after_batch(self.whole_ledger().standing, 0)
         elif self.evaluations:
             self.stop = self.rules.by_clock()
 
@@ -130,13 +129,16 @@ class Engine:
             failed.result = result
             raise failed from error
 
+    def whole_ledger(self) -> Ledger:
+        """The ledger as of now, the trials of an unfinished batch included."""
+        return self.ledger.including(self.pending.landed())
+
     def result(self, stop: Stop | None = None) -> Result:
-        """The result as of now, the trials of an unfinished batch included."""
-        landed = self.pending.landed()
-        iterations = self.iterations if landed is None else self._search.iterations
+        ledger = self.whole_ledger()
+        iterations = self.iterations if ledger is self.ledger else self._search.iterations
         stop = stop or self.stop or stopping.RUNNING
         remark = self._search.remark(self.evaluations)
-        return self.ledger.including(landed).result(max(iterations, 0), stop, remark)
+        return ledger.result(max(iterations, 0), stop, remark)
 
     def close(self) -> None:
         self._search.close()

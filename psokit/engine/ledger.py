@@ -27,6 +27,8 @@ class Ledger:
         self.judge = Judge(plan.sign, plan.config.constraints)
         self.standing = Standing()
         self._failures: list[tuple[Floats, str]] = []
+        self._witnesses: list[Trials] = []  # an early trial and a later one, to check a resume by
+        self._next_witness = 0
         self._history = array("d")  # rows of evaluations, best value and its excess
         self._frames: list[tuple[int, Floats]] = []  # a row of the history, and positions
 
@@ -36,6 +38,8 @@ class Ledger:
         if not trials.size:
             return False
         standing.evaluations += trials.size
+        if standing.evaluations >= self._next_witness:
+            self._add_witness(trials)
         if trials.causes:
             self._add_failures(trials)
         if trials.constraints is not None:
@@ -62,6 +66,25 @@ class Ledger:
         value, position = trials.values.item(index), trials.position[index].copy()
         self.standing.best = Best(key, value, position, constraints[index].copy(), largest)
         return True
+
+    def _add_witness(self, trials: Trials) -> None:
+        # The worst, since a change of scale does not show at an optimum of zero.
+        usable = np.flatnonzero(np.isfinite(trials.cost))
+        if usable.size:
+            rows = usable[trials.cost[usable].argsort()[[-1, usable.size // 2]]]
+            self._witnesses = [self._witnesses[0] if self._witnesses else trials[rows[:1]]]
+            self._witnesses.append(trials[rows[1:]])
+            self._next_witness = 8 * self.standing.evaluations
+
+    def witnesses(self) -> Trials | None:
+        """The best trial, and then a couple of others; None if none is usable."""
+        best = self.standing.best
+        if best.position is None or best.key[1] == math.inf:
+            return None
+        first = Trials(0, best.position[None], self.judge)
+        first.values = np.array([[best.value]])
+        first.constraints = None if best.constraints is None else best.constraints[None]
+        return Trials.join([first, *self._witnesses])
 
     def _add_failures(self, trials: Trials) -> None:
         self.standing.failures += len(trials.causes)
@@ -131,6 +154,7 @@ class Ledger:
             "judge": self.judge.save(),
             "evaluations": self.standing.evaluations,
             "best": {name: getattr(best, name) for name in Best.__slots__},
+            "witnesses": [witness.save() for witness in self._witnesses],
             "failure_count": self.standing.failures,
             "failures": self._failures,
             "history": np.array(self._history),
@@ -144,6 +168,8 @@ class Ledger:
         self.standing.best = Best(**saved["best"] | {"key": tuple(saved["best"]["key"])})
         self.standing.failures = saved["failure_count"]
         self._failures = [(position, cause) for position, cause in saved["failures"]]
+        self._witnesses = [Trials.load(witness, self.judge) for witness in saved["witnesses"]]
+        self._next_witness = 8 * self.standing.evaluations if self._witnesses else 0
         self._history = array("d", saved["history"].tobytes())
         if saved["positions"] is not None:
             rows, sizes = saved["frames"].T

@@ -5,7 +5,8 @@ from concurrent.futures import Executor
 from typing import Any
 
 from psokit.config.model import DaskAddress
-from psokit.evaluation.pool import Parcel, Pool
+from psokit.evaluation.parcel import Parcel
+from psokit.evaluation.pool import Pool
 
 
 def open_pool(
@@ -15,7 +16,9 @@ def open_pool(
     if isinstance(executor, Executor):
         from psokit.evaluation.executors import ExecutorPool
 
-        return ExecutorPool(Parcel(function), executor)
+        # An initializer sets global variables in each worker, which a copy would not see.
+        initialized = getattr(executor, "_initializer", None) is not None
+        return ExecutorPool(Parcel(function, initialized), executor)
     if executor is not None:
         from psokit.evaluation.dask import DaskPool
 

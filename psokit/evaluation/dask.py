@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import warnings
 from collections import deque
 from typing import Any
 
 from psokit.errors import ConfigError, import_extra
+from psokit.evaluation.abandoning import abandoned_when
 from psokit.evaluation.executors import ExecutorPool
 from psokit.evaluation.failure import Failure
-from psokit.evaluation.pool import Finished, Parcel
+from psokit.evaluation.parcel import Parcel
+from psokit.evaluation.pool import Finished
 
 
 def _deliver(parcels: list[Parcel]) -> Parcel:
@@ -17,14 +20,21 @@ def _deliver(parcels: list[Parcel]) -> Parcel:
 
 
 def _evaluate(parcel: Parcel, argument: Any) -> Any:
-    return parcel(argument)
+    from distributed import get_worker
+
+    worker = get_worker()
+    key = worker.get_current_task()
+    # Dask makes its workers daemons, which may start no processes. Ours end with their parent.
+    multiprocessing.current_process().daemon = False
+    with abandoned_when(lambda: getattr(worker.state.tasks.get(key), "state", "") == "cancelled"):
+        return parcel(argument)
 
 
 class DaskPool(ExecutorPool):
     def __init__(self, parcel: Parcel, cluster: Any) -> None:
         self._distributed = import_extra("distributed", "dask")
         parcel.pack()
-        self._owns_client = isinstance(cluster, str)
+        self._owns_client = not hasattr(cluster, "submit")  # an address or a cluster
         try:
             self._client = (
                 self._distributed.Client(cluster, set_as_default=False)

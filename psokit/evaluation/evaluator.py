@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from psokit.arrays import Floats
 from psokit.config.model import Config
 from psokit.engine.result import show_point
 from psokit.errors import ObjectiveError
@@ -18,12 +19,14 @@ from psokit.evaluation.failure import Failure
 from psokit.evaluation.interrupts import Terminated
 from psokit.evaluation.pool import Pool
 from psokit.evaluation.scoring import Attempt, Scorer
+from psokit.problem.judge import Judge
 from psokit.problem.trials import Trials
 
 # Points are grouped into jobs of about this long. Here, that is how soon the clock and the
 # checkpoint are seen to; in a pool, it hides the cost of a message without idling a worker.
 _SERIAL_JOB_SECONDS = 0.05
 _POOL_JOB_SECONDS = 0.025
+_MOST_MISCOUNTS = 5
 
 
 @dataclass(slots=True, eq=False)
@@ -38,6 +41,9 @@ class Evaluator:
         self._score = scorer.__call__
         self.room = math.inf
         """How many more trials it wants now. It takes one batch at a time."""
+        self.is_hopeless = False
+        """Whether the objective has only ever given the wrong number of values."""
+        self._miscounts = 0.0
         self._pool: Pool | None = None
         self._fresh: Trials | None = None  # submitted, and not yet made into jobs
         self._waiting: deque[_Job] = deque()
@@ -63,8 +69,13 @@ class Evaluator:
         if fresh is None or self._pool is not None or fresh.size > self._job_size:
             return self._making_room(self._work(fresh))
         # A whole batch in one call, with no copy.
-        results, failure, seconds = attempt = self._score(fresh.position)
-        if failure is None and results is not None and seconds < _SERIAL_JOB_SECONDS:
+        results, _, seconds = attempt = self._score(fresh.position)
+        if (
+            results is not None
+            and len(results.values) == fresh.size
+            and seconds < _SERIAL_JOB_SECONDS
+        ):
+            self._miscounts = -math.inf
             self.room = math.inf
             return (fresh.fill(results),)
         return self._making_room(self._settle(_Job(fresh, self._config.retries), attempt))
@@ -73,6 +84,15 @@ class Evaluator:
         yield from ready
         if not (self._waiting or (self._pool is not None and self._pool.busy)):
             self.room = math.inf
+
+    def evaluate(self, position: Floats) -> Trials:
+        """The results at these positions, apart from any run."""
+        self.submit(Trials(0, position, Judge(self._scorer.sign, self._config.constraints)))
+        parts: list[Trials] = []
+        while not self.room:
+            parts += self.collect()
+        whole = Trials.join(parts)
+        return whole[whole.ids.argsort()]
 
     def drain(self) -> Iterator[Trials]:
         """Start nothing more, and collect the evaluations that are running."""
@@ -115,9 +135,12 @@ class Evaluator:
         if results is not None:
             done = len(results.values)
             self._pace(done, seconds)
+            self._miscounts = -math.inf
             yield trials[:done].fill(results)
             trials = trials[done:]
         if failure is None:
+            if len(trials):
+                waiting.appendleft(_Job(trials, retries))
             return
         if isinstance(failure.error, KeyboardInterrupt | Terminated):
             raise failure.error
@@ -131,7 +154,10 @@ class Evaluator:
             # Any of these points may be at fault: halve them until one stands alone.
             middle = len(trials) // 2
             waiting.extendleft((_Job(trials[middle:], retries), _Job(trials[:middle], retries)))
-        elif retries:
+            return
+        self._miscounts += failure.miscounted
+        self.is_hopeless = self._miscounts >= _MOST_MISCOUNTS
+        if retries and not self.is_hopeless:
             waiting.appendleft(_Job(trials, retries - 1))
         elif skip:
             yield trials.fail(failure.cause)

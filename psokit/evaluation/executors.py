@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 from concurrent.futures import Executor, Future
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from psokit.errors import ConfigError, ObjectiveError, summarise
-from psokit.evaluation.pool import PATIENCE, Finished, Parcel, Pool
+from psokit.evaluation.abandoning import abandoned_when
+from psokit.evaluation.parcel import Parcel
+from psokit.evaluation.pool import PATIENCE, Finished, Pool
+
+
+class _Owner:
+    """The run that submits, as a thread or a child process sees it."""
+
+    def __init__(self) -> None:
+        self.has_left = False
+
+    def is_gone(self) -> bool:
+        parent = multiprocessing.parent_process()
+        return self.has_left or (parent is not None and not parent.is_alive())
+
+
+def _evaluate(parcel: Parcel, owner: _Owner, argument: Any) -> Any:
+    with abandoned_when(owner.is_gone):
+        return parcel(argument)
 
 
 class ExecutorPool(Pool):
@@ -17,6 +36,7 @@ class ExecutorPool(Pool):
     def __init__(self, parcel: Parcel, executor: Any) -> None:
         self._parcel = parcel
         self._executor: Executor = executor
+        self._owner = _Owner()
         self._keys: dict[Future[Any], Any] = {}
         self._ended: SimpleQueue[Future[Any]] = SimpleQueue()
 
@@ -40,7 +60,7 @@ class ExecutorPool(Pool):
         future.add_done_callback(self._ended.put)
 
     def _send(self, argument: Any) -> Any:
-        return self._executor.submit(self._parcel, argument)
+        return self._executor.submit(_evaluate, self._parcel, self._owner, argument)
 
     def collect(self) -> Finished:
         try:
@@ -68,6 +88,7 @@ class ExecutorPool(Pool):
 
     def close(self) -> None:
         self.withdraw()
+        self._owner.has_left = True
 
 
 def _broken(error: Exception) -> ObjectiveError:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import pickle
 import traceback
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from psokit.errors import summarise
-from psokit.problem.returns import Unreadable, WrongShape
+from psokit.problem.numbers import Unreadable, WrongCount, WrongShape
 
 
 class WorkerTraceback(Exception):
@@ -26,38 +26,39 @@ class Failure:
     """Whether it is known to belong to the first point that has no result."""
     fatal: bool = False
     """Whether it is no use to retry it or skip it."""
+    miscounted: bool = False
+    """Whether the point gave the wrong number of values."""
 
     @classmethod
     def of(
         cls, error: BaseException, source: str = "the objective", located: bool = False
     ) -> Failure:
+        miscounted = isinstance(error, WrongCount)
         if isinstance(error, Unreadable):
-            return cls(str(error), None, source, located, isinstance(error, WrongShape))
-        return cls(summarise(error), error, source, located)
+            return cls(str(error), None, source, located, isinstance(error, WrongShape), miscounted)
+        return cls(summarise(error), error, source, located, miscounted=miscounted)
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle
 
         if self.error is None:
-            return Failure, (self.cause, None, self.source, self.located, self.fatal)
+            return Failure, astuple(self)
         try:
             packed = cloudpickle.dumps(self.error)
         except Exception:
             packed = b""
         trace = "".join(traceback.format_exception(self.error))
         frames = [tuple(frame) for frame in traceback.extract_tb(self.error.__traceback__)]
-        return _arrived, (self.cause, packed, trace, frames, self.source, self.located)
+        return _arrived, (replace(self, error=None), packed, trace, frames)
 
 
-def _arrived(
-    cause: str, packed: bytes, trace: str, frames: list[Any], source: str, located: bool
-) -> Failure:
+def _arrived(failure: Failure, packed: bytes, trace: str, frames: list[Any]) -> Failure:
     try:
         error = pickle.loads(packed)
     except Exception:  # many exception classes do not survive pickling
         error = None
     if not isinstance(error, Exception):  # a worker's sys.exit must not end this process
-        error = RuntimeError(cause)
+        error = RuntimeError(failure.cause)
     error.__cause__ = remote = WorkerTraceback(f"\n{trace}")
     remote.frames = traceback.StackSummary.from_list(frames)
-    return Failure(cause, error, source, located)
+    return replace(failure, error=error)

@@ -17,12 +17,13 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any
 
-import loky
+import loky.process_executor
 from loky.process_executor import TerminatedWorkerError
 
 from psokit.errors import ObjectiveError, summarise
 from psokit.evaluation.failure import Failure
-from psokit.evaluation.pool import PATIENCE, Finished, Parcel, Pool
+from psokit.evaluation.parcel import Parcel
+from psokit.evaluation.pool import PATIENCE, Finished, Pool
 
 GRACE = 0.5
 """Seconds that an evaluation gets to clean up, between SIGTERM and SIGKILL."""
@@ -55,6 +56,8 @@ _tether: subprocess.Popen[bytes]
 def _set_up_worker(parcel: Parcel, lifeline: Any) -> None:
     global _parcel, _tether
     _parcel = parcel
+    # loky takes a worker that grows by 300 MB for a leak, and a large model is none.
+    vars(loky.process_executor)["_MAX_MEMORY_LEAK_SIZE"] = math.inf
     if sys.platform != "win32":
         os.setsid()  # also keeps the terminal's Ctrl-C for the parent
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -15,6 +15,7 @@ from psokit.evaluation.failure import Failure
 from psokit.options.base import explained
 from psokit.problem import returns
 from psokit.problem.arguments import ArrayCall, Call, Calling
+from psokit.problem.numbers import WrongShape, as_array
 from psokit.problem.trials import Results
 
 Attempt = tuple[Results | None, Failure | None, float]
@@ -31,7 +32,7 @@ class Scorer:
     def __init__(self, plan: Plan, objective: bool = True) -> None:
         config, space = plan.config, plan.space
         self.space = space
-        self._sign = plan.sign
+        self.sign = plan.sign
         self._constraints = config.constraints
         self._calls: list[Call] = []
         for index, constraint in enumerate(self._constraints):
@@ -41,18 +42,26 @@ class Scorer:
                     if constraint.takes_array
                     else Calling(space, config.vectorized).bind(constraint.function)
                 )
+        # A function of one point would take a square batch for one, and return as many values.
+        self._doubtful_size = len(space) if space.names is None and len(space) > 1 else 0
         if objective:
             if plan.objective is None:
                 raise ConfigError("this option is required", "objective")
-            self._objective = plan.objective.bind(Calling(space, config.vectorized, config.args))
+            self._objective = plan.objective.bind(
+                Calling(space, config.vectorized, config.args, config.paths)
+            )
             self.vectorized = self._objective.vectorized
 
     def __call__(self, coordinates: Floats) -> Attempt:
-        """Evaluate the points in order until one fails. It returns exceptions, never raises."""
+        """Evaluate the first points, and all if it can. It returns exceptions, never raises."""
         started = perf_counter()
+        if len(coordinates) == self._doubtful_size and self.vectorized:
+            coordinates = coordinates[:-1]
         try:
             if self.vectorized:
-                return self.read(coordinates, self._objective.batch(coordinates)), None, 0.0
+                whole = self.read(coordinates, self._objective.batch(coordinates))
+                self._doubtful_size = 0
+                return whole, None, 0.0
             results, failure = self._point_by_point(coordinates)
         except BaseException as error:
             results, failure = None, as_failure(error, located=False)
@@ -114,10 +123,15 @@ class Scorer:
 
     def _batch(self, index: int, coordinates: Floats) -> Floats:
         try:
+            if len(coordinates) == self._doubtful_size:
+                parts = (self._batch(index, part) for part in np.split(coordinates, [-1]))
+                return np.concatenate(list(parts))
             returned = self._calls[index].batch(coordinates)
-            if isinstance(returned, list | tuple) and np.ndim(returned) == 2:
-                raise returns.WrongShape("a list of arrays is ambiguous: use np.column_stack")
+            if isinstance(returned, list | tuple) and as_array(returned).ndim == 2:
+                raise WrongShape("a list of arrays is ambiguous: use np.column_stack")
             return returns.constraint_table(returned, len(coordinates))
+        except ConstraintFailed:
+            raise
         except Exception as error:
             raise ConstraintFailed(self._constraints[index].label(index)) from error
 
@@ -130,7 +144,7 @@ class Scorer:
     def _results(
         self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any]
     ) -> Results:
-        if (from_outcomes is None and not columns) or not (values * self._sign < np.inf).any():
+        if (from_outcomes is None and not columns) or not (values * self.sign < np.inf).any():
             return Results(values[:, None])
         tables = []
         for index, (constraint, column) in enumerate(zip(self._constraints, columns, strict=True)):

@@ -39,16 +39,22 @@ def pso(
         if options.pop(unused, None) is not None:
             warnings.warn(f"Method pso does not use {unused}.", RuntimeWarning, stacklevel=3)
     listed = constraints if isinstance(constraints, list | tuple) else [constraints]
+    space, stops = _space(bounds, x0), list[bool]()
+    # SciPy's own methods clip it too, and basinhopping counts on that.
+    start = [min(max(x, v.low), v.high) for x, v in zip(x0, space, strict=True)]
     result = minimize(
         fun,
-        _space(bounds, x0),
-        x0=x0,
+        space,
+        x0=start,
         args=args,
         constraints=[_constraint(entry) for entry in listed if entry is not None],
-        callback=None if callback is None else _callback(callback),
+        callback=None if callback is None else _callback(callback, stops),
         **{_SCIPY_NAMES.get(key, key): value for key, value in options.items()},
     )
-    return _as_scipy(result)
+    found = _as_scipy(result)
+    if stops:
+        found.update(success=False, status=99, message="`callback` raised `StopIteration`.")
+    return found
 
 
 def _space(bounds: Any, x0: Any) -> list[Real]:
@@ -56,6 +62,11 @@ def _space(bounds: Any, x0: Any) -> list[Real]:
         bounds = [(None, None)] * len(x0)
     elif hasattr(bounds, "lb"):
         bounds = list(zip(*np.broadcast_arrays(bounds.lb, bounds.ub, x0)[:2], strict=True))
+    bounds = list(bounds)
+    if len(bounds) == 2 and not any(map(np.ndim, bounds)):  # one bare pair
+        bounds = [bounds]
+    if len(bounds) == 1:
+        bounds *= len(x0)
     if len(bounds) != len(x0):
         raise ConfigError(f"there are {len(bounds)} for the {len(x0)} values of x0", "bounds")
     space = []
@@ -82,7 +93,7 @@ def _constraint(entry: Any) -> Any:
     return Constraint(lambda x: function(x, *args), takes_array=True, **{limit: 0.0})
 
 
-def _callback(callback: Callable[..., Any]) -> Callable[[Result], bool]:
+def _callback(callback: Callable[..., Any], stops: list[bool]) -> Callable[[Result], bool]:
     wants_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
 
     def call(result: Result) -> bool:
@@ -92,6 +103,7 @@ def _callback(callback: Callable[..., Any]) -> Callable[[Result], bool]:
             else:
                 callback(result.x)
         except StopIteration:
+            stops.append(True)
             return True
         return False
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from sklearn.model_selection._search import BaseSearchCV  # noqa: E402
 from sklearn.utils import check_random_state  # noqa: E402
 
 _PATIENCE = 20  # points that the swarm may propose for each one that is new
+_DRAWS = 4096  # that stand in for a distribution with no quantile function
 
 
 class SwarmSearchCV(BaseSearchCV):  # type: ignore[misc]
@@ -78,10 +80,12 @@ class SwarmSearchCV(BaseSearchCV):  # type: ignore[misc]
         return self
 
     def _run_search(self, evaluate_candidates: Callable[..., Any]) -> None:
-        read = {name: _read(given) for name, given in self.param_distributions.items()}
+        random = check_random_state(self.random_state)
+        seed = random.randint(2**31 - 1)
+        read = {name: _read(given, random) for name, given in self.param_distributions.items()}
         options: dict[str, Any] = {
             "preset": "adaptive",
-            "seed": check_random_state(self.random_state).randint(2**31 - 1),
+            "seed": seed,
             # The run of `n_iter` evaluations, continued for as many as were repeats.
             "horizon": {
                 "max_evaluations": self.n_iter,
@@ -120,9 +124,9 @@ class SwarmSearchCV(BaseSearchCV):  # type: ignore[misc]
             raise failure
 
     def _steering(self, results: Mapping[str, Any]) -> Any:
-        for metric in ("score", self.refit):
-            if f"mean_test_{metric}" in results:
-                return results[f"mean_test_{metric}"]
+        means = [key for key in results if key.startswith("mean_test_")]
+        if len(means) == 1 or f"mean_test_{self.refit}" in means:
+            return results[means[0] if len(means) == 1 else f"mean_test_{self.refit}"]
         raise ConfigError("with several scores, name the one that steers the search", "refit")
 
 
@@ -144,11 +148,16 @@ class _SameFolds:
         return self._folds or []
 
 
-def _read(given: Any) -> tuple[Any, Callable[[Any], Any]]:
+def _read(given: Any, random: Any) -> tuple[Any, Callable[[Any], Any]]:
     """A variable for the swarm, and the function from its value to the parameter's."""
     if hasattr(given, "ppf"):
-        kind = int if hasattr(given, "pmf") else float
+        kind = int if _gives_integers(given) else float
         return Real(1e-9, 1 - 1e-9), lambda share: kind(given.ppf(share))
+    if hasattr(given, "rvs"):
+        draws = [given.rvs(random_state=random) for _ in range(_DRAWS)]
+        with suppress(TypeError, ValueError):  # in order, near shares give near values
+            draws = sorted(draws)
+        return Real(0, 1 - 1e-9), lambda share: draws[int(share * _DRAWS)]
     if (
         isinstance(given, tuple)
         and len(given) == 2
@@ -160,6 +169,13 @@ def _read(given: Any) -> tuple[Any, Callable[[Any], Any]]:
             "param_distributions",
         )
     return given if isinstance(given, Variable) else Choice(given), lambda value: value
+
+
+def _gives_integers(distribution: Any) -> bool:
+    if not hasattr(distribution, "pmf"):
+        return False
+    listed = getattr(getattr(distribution, "dist", distribution), "xk", [])
+    return all(float(value).is_integer() for value in (*listed, distribution.ppf(0.5)))
 
 
 def _key(params: Mapping[str, Any]) -> tuple[Any, ...]:

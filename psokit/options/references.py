@@ -78,18 +78,18 @@ def _read(reference: str) -> UserFile:
 class FileFunction:
     """A function from a `.py` file. It pickles as the file's text, so workers need no copy."""
 
-    def __init__(self, path: str, source: str, name: str) -> None:
-        self.path, self.source, self.name = path, source, name
-        self.function = _attribute(run_file(UserFile(path, source)), name, path)
+    def __init__(self, file: UserFile, name: str) -> None:
+        self.file, self.name = file, name
+        self.function = _attribute(run_file(file), name, file.path)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FileFunction, (self.path, self.source, self.name)
+        return FileFunction, (self.file, self.name)
 
     def __repr__(self) -> str:
-        return f"{self.path}:{self.name}"
+        return f"{self.file.path}:{self.name}"
 
 
 def _attribute(module: ModuleType, name: str, where: str) -> Callable[..., Any]:
@@ -114,8 +114,7 @@ def _load_function(value: Any) -> Any:
     if not where.endswith(".py"):
         return _attribute(load_module(where), name, where)
     with _importing(where):
-        file = _read(where)
-        return FileFunction(file.path, file.source, name)
+        return FileFunction(_read(where), name)
 
 
 def function_name(function: Any) -> str:

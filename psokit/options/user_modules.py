@@ -6,26 +6,39 @@ import hashlib
 import importlib
 import importlib.machinery
 import sys
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from weakref import WeakKeyDictionary
+
+_readings = ["", ""]  # the present reading of a config, and that of the last file to run
 
 
 @dataclass(frozen=True)
 class UserFile:
     path: str
     source: str
+    reading: str = field(default_factory=lambda: _readings[0])
+    """Which reading of a config named it. A file runs once for each, however often it is named."""
 
 
-# A file runs once however often it is named, and again if it is edited.
 _modules: dict[UserFile, ModuleType] = {}
 _introduced: dict[str, ModuleType] = {}  # what this module has put in sys.modules
 _classes: WeakKeyDictionary[type, UserFile] = WeakKeyDictionary()
 
 
+def forget_files() -> None:
+    """Have files run again when they are next named, since the data that they load may change."""
+    _readings[0] = uuid.uuid4().hex
+
+
 def run_file(file: UserFile) -> ModuleType:
     folder = Path(file.path).parent
+    if file.reading != _readings[1]:
+        _readings[1] = file.reading
+        _modules.clear()
+        withdraw_modules()
     withdraw_modules(but_in=folder)
     if file in _modules:
         module = _modules[file]
@@ -48,7 +61,9 @@ def run_file(file: UserFile) -> ModuleType:
         if str(folder) not in sys.path:
             sys.path.append(str(folder))  # for imports inside its functions
         for name in set(sys.modules) - before:
-            if getattr(sys.modules[name], "__file__", None) == str(folder / f"{name}.py"):
+            place = folder.joinpath(*name.split("."))
+            own = (f"{place}.py", str(place / "__init__.py"))
+            if getattr(sys.modules[name], "__file__", None) in own:
                 _introduced[name] = sys.modules[name]
     for member in vars(module).values():
         if isinstance(member, type) and member.__module__ == module.__name__:
@@ -70,7 +85,9 @@ def introduced_modules() -> list[ModuleType]:
 def withdraw_modules(but_in: Path | None = None) -> None:
     """Free the names of other folders' modules: two projects may each have a `helper.py`."""
     for module in introduced_modules():
-        if Path(str(module.__file__)).parent != but_in:
+        file = Path(str(module.__file__))
+        depth = module.__name__.count(".") + (file.name == "__init__.py")
+        if file.parents[depth] != but_in:
             del sys.modules[module.__name__], _introduced[module.__name__]
 
 

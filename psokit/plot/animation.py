@@ -15,6 +15,7 @@ from psokit.plot.curves import recorded_positions, space_of
 from psokit.plot.style import COLOURS, axes_or_new
 from psokit.problem.space import Space
 from psokit.problem.variables import Real, read_variables
+from psokit.storage.files import replacing
 
 
 def check_two_dimensional(space: Space) -> None:
@@ -37,7 +38,7 @@ def animate(
     assert isinstance(figure, Figure)
     # Most of the motion is early, so later frames are further apart.
     chosen = np.unique(np.geomspace(1, len(positions), frames).round().astype(int)) - 1
-    with writer.saving(figure, str(path), dpi=80):
+    with replacing(Path(path)) as draft, writer.saving(figure, str(draft), dpi=80):
         for iteration in chosen:
             dots.set_data(*positions[iteration].T)
             best = result.history.fun[result.history.position_rows[iteration]]

@@ -10,6 +10,7 @@ from psokit.errors import ConfigError
 from psokit.plot.animation import animate, check_two_dimensional
 from psokit.plot.curves import convergence, diversity
 from psokit.problem.space import Space
+from psokit.storage.files import replacing
 
 
 def check(space: Space, plot: Path | None, animation: Path | None) -> None:
@@ -33,6 +34,7 @@ def write(result: Result, plot: Path | None, animation: Path | None) -> None:
             left, right = figure.subplots(1, 2)
             convergence(result, left)
             diversity(result, right)
-        figure.savefig(plot)
+        with replacing(plot) as draft:
+            figure.savefig(draft)
     if animation is not None:
         animate(result, animation, Figure(figsize=(6, 5)).subplots())

@@ -80,6 +80,8 @@ class Calling:
     space: Space
     vectorized: bool = False
     args: Sequence[Any] | Mapping[str, Any] = ()
+    paths: Mapping[str, Any] = field(default_factory=dict)
+    """Further keywords."""
 
     def bind(self, function: Callable[..., Any]) -> Call:
         """Match the variables and `args` to the function's parameters, or say why they don't."""
@@ -94,6 +96,11 @@ class Calling:
             keywords |= {name: count + index for index, name in enumerate(args)}
         else:
             positional += range(count, count + len(constants))
+        for name, path in self.paths.items():
+            if name in keywords:
+                raise ConfigError("this is also the name of a variable or an arg", f"paths.{name}")
+            keywords[name] = count + len(constants)
+            constants.append(path)
         positional, keywords = _match(_unwrapped(function), positional, keywords)
         if not names and not constants:
             return Call(function, self.space, self.vectorized)

@@ -15,6 +15,7 @@ from psokit.arrays import Floats
 from psokit.errors import ConfigError
 from psokit.options.base import Model, explained
 from psokit.options.references import Function
+from psokit.problem.numbers import as_array, in_row_order, numbers
 
 
 @dataclass(frozen=True, init=False)
@@ -30,11 +31,17 @@ class Outcome:
 
     def __init__(self, cost: Any, constraints: Any = ()) -> None:
         # Copied, because a simulation may reuse its buffers.
-        object.__setattr__(self, "cost", cost.copy() if isinstance(cost, np.ndarray) else cost)
-        listed = constraints if isinstance(constraints, list | tuple) else [constraints]
-        if any(np.asarray(value).dtype == bool for value in listed):
+        is_plain = isinstance(cost, float | int)
+        object.__setattr__(self, "cost", cost if is_plain else numbers(in_row_order(cost))[()])
+        is_list = isinstance(constraints, list | tuple)
+        rows = (
+            [as_array(in_row_order(row)) for row in constraints]
+            if is_list
+            else [as_array(constraints)]
+        )
+        if any(row.dtype == bool for row in rows):
             raise ValueError("a constraint is a number that must be <= 0, not true or false")
-        object.__setattr__(self, "constraints", np.array(constraints, ndmin=1))
+        object.__setattr__(self, "constraints", np.array(rows if is_list else rows[0], ndmin=1))
 
 
 _Number = Annotated[float, AllowInfNan(True)]

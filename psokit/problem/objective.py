@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import Any, ClassVar
 
 from psokit.errors import ConfigError
@@ -31,8 +32,13 @@ class Objective(Strategy):
         """The lowest cost within `space()`, if it is known."""
         return None
 
+    def inputs(self) -> list[Path]:
+        """The files and folders that it reads. By default, the options that name a file."""
+        return [value for _, value in self if isinstance(value, Path) and value.is_file()]
+
     def bind(self, calling: Calling) -> Call:
         """How to call it. Override this only to take the run's `args` and `vectorized`."""
-        if calling.args:
-            raise ConfigError(f"the objective {self.name!r} takes options, not args", "args")
+        for key in ("args", "paths"):
+            if getattr(calling, key):
+                raise ConfigError(f"the objective {self.name!r} takes options, not {key}", key)
         return Call(self.cost, calling.space, self.vectorized)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import reprlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,32 +9,20 @@ import numpy as np
 
 from psokit.arrays import Floats
 from psokit.problem.constraints import Outcome
+from psokit.problem.numbers import (
+    Unreadable,
+    WrongCount,
+    WrongShape,
+    as_array,
+    in_row_order,
+    numbers,
+)
 
 _FLOAT = np.dtype(np.float64)
 
 
-class Unreadable(ValueError):
-    """A function returned something other than real numbers of the right shape."""
-
-
-class WrongShape(Unreadable):
-    """A batch's values are not one for each point. A smaller batch might pass by accident."""
-
-
-def numbers(returned: Any) -> Floats:
-    """A new array of floats. NumPy alone would take None as NaN, and text as a number."""
-    try:
-        if hasattr(returned, "filled"):  # a masked value is a missing one
-            returned = returned.astype(np.float64).filled(np.nan)
-        array = np.array(returned)
-        if array.dtype.kind in "fiub":
-            return array.astype(np.float64, copy=False)
-        if array.dtype.kind == "O" and not any(isinstance(v, str | bytes) for v in array.flat):
-            return np.array([float(value) for value in array.flat]).reshape(array.shape)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    hint = ": is a `return` missing?" if returned is None else ""
-    raise Unreadable(f"expected real numbers, but got {reprlib.repr(returned)}{hint}")
+class _NotOne(Unreadable, WrongCount):
+    pass
 
 
 def one_cost(returned: Any) -> float | Outcome:
@@ -46,7 +33,7 @@ def one_cost(returned: Any) -> float | Outcome:
         return Outcome(one_cost(returned.cost), numbers(returned.constraints).reshape(-1))
     array = numbers(returned)
     if array.size != 1:
-        raise Unreadable(f"expected one number for the point, but got shape {array.shape}")
+        raise _NotOne(f"expected one number for the point, but got shape {array.shape}")
     return array.item()
 
 
@@ -68,7 +55,7 @@ def costs(returned: Any, count: int) -> tuple[Floats, Floats | None]:
     constraints = None
     if isinstance(returned, list | tuple) and Outcome in set(map(type, returned)):
         returned, constraints = _split([one_cost(entry) for entry in returned])
-    values = numbers(returned)
+    values = numbers(in_row_order(returned))
     if values.shape != (count,):
         if values.size != count or values.shape not in ((count, 1), ()):
             got = "one number" if values.ndim == 0 else f"shape {values.shape}"
@@ -95,7 +82,7 @@ def _split(entries: Sequence[Any]) -> tuple[list[float], Floats | None]:
 
 def constraint_table(returned: Any, count: int) -> Floats:
     """The (count, m) values of one constraint, from a row for each point."""
-    table = constraint_numbers(returned)
+    table = constraint_numbers(in_row_order(returned))
     if table.ndim == 0 and count == 1:
         table = table.reshape(1)
     if table.ndim not in (1, 2) or len(table) != count:
@@ -112,6 +99,6 @@ def constraint_values(returned: Any) -> Any:
 
 
 def constraint_numbers(returned: Any) -> Floats:
-    if np.asarray(returned).dtype == bool:
+    if as_array(returned).dtype == bool:
         raise Unreadable("expected a number to compare with the limits, but got true or false")
     return numbers(returned)

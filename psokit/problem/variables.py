@@ -109,6 +109,11 @@ def read_variables(space: Any) -> Variables:
         space = np.column_stack(np.broadcast_arrays(space.lb, space.ub))
     if isinstance(space, np.ndarray):
         space = space.tolist()
+    if _may_be_lows_and_highs(space):
+        raise ConfigError(
+            "a tuple of two lists or arrays may mean (lows, highs), as in pyswarms. For that, "
+            "write list(zip(lows, highs)); for two ranges, put them in a list"
+        )
     if isinstance(space, str) or not isinstance(space, Mapping | Sequence):
         raise ConfigError(f"expected a dict or a list of ranges (got {reprlib.repr(space)})")
     if not space:
@@ -122,6 +127,18 @@ def read_variables(space: Any) -> Variables:
         if id(entry) not in read:
             read[id(entry)] = _read_variable(entry, str(index))
     return [read[id(entry)] for entry in space]
+
+
+def _may_be_lows_and_highs(space: Any) -> bool:
+    if not (type(space) is tuple and len(space) == 2):
+        return False
+    if not all(isinstance(ends, list | np.ndarray) for ends in space):
+        return False
+    try:
+        lows, highs = np.array(space, dtype=np.float64)
+    except (TypeError, ValueError):
+        return False
+    return bool(np.all(lows <= highs) and np.any(lows < highs))
 
 
 def _read_variable(entry: Any, name: str) -> Variable:

@@ -29,6 +29,8 @@ class Best:
     """Its constraint values."""
     excess: float = 0.0
     """The most by which it breaks a constraint, in that constraint's units."""
+    is_inferred: bool = False
+    """Whether `constraints` only stand in for values that an old file did not keep."""
 
 
 @dataclass(slots=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,14 +14,12 @@ from psokit.config.model import Horizon
 from psokit.config.resolve import Earlier, Plan, stage_of
 from psokit.errors import ConfigError, PsokitError, summarise
 from psokit.storage.archive import read_archive, write_archive
+from psokit.storage.files import replacing
+from psokit.storage.fingerprint import Fingerprint
 from psokit.storage.migrations import from_format_1
 from psokit.storage.replay import Unentered
 
 FORMAT = 2
-
-
-class SaveError(PsokitError):
-    """A file could not be written. The one before it is intact."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Checkpoint:
     config: dict[str, Any]
     """The resolved options, as JSON holds them."""
     earlier: Earlier
-    fingerprint: dict[str, str]
+    fingerprint: Fingerprint
     engine: Saved
     unentered: Unentered
 
@@ -51,7 +48,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
             stage = stage_of(config, engine["pending"]["proposed"] + len(unentered))
             horizon = Horizon(**content["horizon"])
             earlier = Earlier(config["seed"], content["preset"], horizon, stage)
-            return Checkpoint(path, config, earlier, content["fingerprint"], engine, unentered)
+            digests = Fingerprint(**content["fingerprint"])
+            return Checkpoint(path, config, earlier, digests, engine, unentered)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}", "checkpoint") from None
 
@@ -75,24 +73,14 @@ def reading(path: Path) -> Iterator[None]:
         raise ConfigError(why, "checkpoint") from None
 
 
-def write_checkpoint(path: Path, plan: Plan, fingerprint: dict[str, str], engine: Saved) -> None:
+def write_checkpoint(path: Path, plan: Plan, fingerprint: Fingerprint, engine: Saved) -> None:
     content = {
         "format": FORMAT,
         "config": plan.config.model_dump(mode="json", exclude={"args"}),
         "horizon": plan.horizon.model_dump(),
         "preset": plan.preset,
-        "fingerprint": fingerprint,
+        "fingerprint": fingerprint._asdict(),
         "engine": engine,
     }
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        try:
-            with draft.open("wb") as file:
-                write_archive(file, content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise SaveError(f"cannot write {path}: {error.strerror}") from error
+    with replacing(path) as draft, draft.open("wb") as file:
+        write_archive(file, content)

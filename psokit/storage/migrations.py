@@ -34,9 +34,7 @@ def from_format_1(header: Saved, arrays: State) -> tuple[Saved, Unentered]:
         "config": config_from_format_1(header["config"]),
         "horizon": header["horizon"],
         "preset": header["preset"] | {"options": options},
-        # Its digests of strategies covered psokit's own source, so their options must suffice.
-        "fingerprint": {key: header["fingerprint"][key] for key in ("objective", "args")}
-        | {"constraints": header["fingerprint"]["constraints"]},
+        "fingerprint": {},  # its digests covered psokit's own source, so the options must suffice
         "engine": old.engine(),
     }
     return content, old.unentered()
@@ -130,7 +128,9 @@ class _Format1:
                 "position": best.get("position"),
                 "constraints": self._constraint_values(excess),
                 "excess": best["violation"].item(),
+                "is_inferred": excess is not None,
             },
+            "witnesses": self._witnesses(),
             "failure_count": data["failure_count"] - len(self._partial_causes),
             "failures": [(np.array(x), cause) for _, x, cause in data["failures"][:earlier]],
             "history": self._arrays["log"],
@@ -138,27 +138,36 @@ class _Format1:
             "positions": self._arrays.get("positions"),
         }
 
+    def _witnesses(self) -> list[Saved]:
+        """The worst and the median of the personal bests."""
+        swarm = self._group("swarm")
+        usable = np.flatnonzero(np.isfinite(swarm["best_cost"]))
+        ranked = usable[swarm["best_cost"][usable].argsort()]
+        rows = ranked[[-1, len(ranked) // 2]] if len(ranked) else ranked
+        excess = swarm["best_miss"][rows] if "best_miss" in swarm else None
+        results = self._results(swarm["best_cost"][rows], excess)
+        return [results | {"position": swarm["best_position"][rows]}] if len(rows) else []
+
+    def _results(self, cost: Floats, excess: Floats | None) -> Saved:
+        sign = 1.0 if self._header["config"]["direction"] == "minimize" else -1.0
+        return {
+            "ids": np.arange(len(cost)),
+            "values": sign * cost[:, None],
+            "constraints": self._constraint_values(excess),
+            "causes": [],
+        }
+
     def _search(self) -> Saved:
         data, swarm = self._data, self._group("swarm")
         states = {kind: self._state(kind) for kind in data["states"]}
         states["ranking"] = self._group("relaxation")
-        sign = 1.0 if self._header["config"]["direction"] == "minimize" else -1.0
-
-        def results(cost: Floats, excess: Floats | None) -> Saved:
-            return {
-                "ids": np.arange(len(cost)),
-                "values": sign * cost[:, None],
-                "constraints": self._constraint_values(excess),
-                "causes": [],
-            }
-
         best_miss = swarm.get("best_miss")
         saved = {name: swarm[name] for name in PARTICLE_ARRAYS} | data["swarm"]
         saved |= {
             "relaxed": bool(np.any(states["ranking"].get("slack", 0))),
             "previous_position": swarm.get("previous_position"),
-            "latest": results(np.full(data["particles"], np.inf), None),
-            "bests": None if best_miss is None else results(swarm["best_cost"], best_miss),
+            "latest": self._results(np.full(data["particles"], np.inf), None),
+            "bests": None if best_miss is None else self._results(swarm["best_cost"], best_miss),
         }
         if best_miss is None:
             saved["best_violation"] = np.zeros(data["particles"])

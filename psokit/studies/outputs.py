@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from psokit.storage.files import replacing, write_text
 from psokit.studies import tables
 from psokit.studies.analysis import Comparison, analyse
 from psokit.studies.store import COLUMNS, Store
@@ -21,16 +22,19 @@ def write_outputs(folder: Path) -> Comparison:
     with Store.for_reading(folder) as store:
         comparison = analyse(store)
         # With a byte-order mark, by which spreadsheets recognise UTF-8.
-        with (folder / "runs.csv").open("w", newline="", encoding="utf-8-sig") as file:
+        with (
+            replacing(folder / "runs.csv") as draft,
+            draft.open("w", newline="", encoding="utf-8-sig") as file,
+        ):
             writer = csv.writer(file)
             writer.writerow(_CSV_COLUMNS)
             writer.writerows([_csv_cell(run[c]) for c in _CSV_COLUMNS] for run in store.records())
-    (folder / "summary.md").write_text(tables.as_markdown(comparison), encoding="utf-8")
-    (folder / "summary.tex").write_text(tables.as_latex(comparison), encoding="utf-8")
+    write_text(folder / "summary.md", tables.as_markdown(comparison))
+    write_text(folder / "summary.tex", tables.as_latex(comparison))
     if all(map(find_spec, REPORT_NEEDS)):
         from psokit.studies.report import as_html
 
-        (folder / "report.html").write_text(as_html(comparison), encoding="utf-8")
+        write_text(folder / "report.html", as_html(comparison))
     return comparison
 
 

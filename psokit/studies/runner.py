@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,66 +13,108 @@ from psokit.errors import ConfigError
 from psokit.evaluation.choose_pool import open_pool
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.pool import Pool
+from psokit.storage.files import locked
 from psokit.studies.analysis import Comparison
 from psokit.studies.outputs import remove_outputs, write_outputs
-from psokit.studies.runs import Runs, failed_row
-from psokit.studies.store import FILE_NAME, Store, locked
-from psokit.studies.study import Study
-
-Task = tuple[int, int]
-"""A cell's index, and a seed."""
+from psokit.studies.runs import Job, Jobs, failed_row
+from psokit.studies.staleness import checks_for
+from psokit.studies.store import FILE_NAME, Store
+from psokit.studies.study import Cell, Study
 
 
 def count_missing(study: Study, folder: Path | None, retry_failed: bool) -> int:
-    if folder is not None and (folder / FILE_NAME).is_file():
-        with Store.for_reading(folder) as store:
-            if not store.is_empty:
-                return sum(1 for _ in _missing(study, store, retry_failed))
-    return len(study.cells) * len(study.seeds)
+    """With nothing evaluated, so runs whose code or data has been edited count as missing."""
+    if folder is None or not (folder / FILE_NAME).is_file():
+        return len(study.cells) * len(study.seeds)
+    with Store.for_reading(folder) as store:
+        store.complete()
+        cells = _unchecked(study.cells, store)
+        return sum(1 for _ in _missing(study, cells, store, retry_failed))
 
 
-def run_study(study: Study, folder: Path, retry_failed: bool, progress: bool) -> Comparison:
+def run_study(
+    study: Study,
+    folder: Path,
+    retry_failed: bool,
+    progress: bool,
+    announce: Callable[[int], None] = lambda missing: None,
+) -> Comparison:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise ConfigError(f"cannot make the folder {folder}: {error.strerror}", "out") from None
-    with locked(folder):
-        with Store.for_writing(folder) as store:
+    with locked(folder / FILE_NAME, "out"):
+        with Store.for_writing(folder) as store, closing(_Workers(study)) as workers:
+            verify = study.options.verify
+            cells = (
+                _checked(study.cells, store, workers) if verify else _unchecked(study.cells, store)
+            )
             if not store.is_empty:
                 remove_outputs(folder)  # if this is cut short, no stale table is left behind
-            store.define(study)
-            if total := sum(1 for _ in _missing(study, store, retry_failed)):
-                _run_all(study, store, _missing(study, store, retry_failed), total, progress)
+            store.define(study, cells)
+            announce(total := sum(1 for _ in _missing(study, cells, store, retry_failed)))
+            rows = workers.do(_missing(study, cells, store, retry_failed))
+            with ExitStack() as cleanup:
+                bar = cleanup.enter_context(ProgressBar()) if progress and total else None
+                for done, ((index, seed), row) in enumerate(rows, 1):
+                    store.add(
+                        cells[index].key,
+                        failed_row(seed, row.cause) if isinstance(row, Failure) else row,
+                    )
+                    if bar is not None and (bar.is_due() or done == total):
+                        bar.show(done / total, f"{done:,} of {total:,} runs")
         return write_outputs(folder)
 
 
-def _missing(study: Study, store: Store, retry_failed: bool) -> Iterator[Task]:
-    for index, cell in enumerate(study.cells):
+def _checked(cells: Sequence[Cell], store: Store, workers: _Workers) -> list[Cell]:
+    """The cells, each with the key of any stored runs that its objective still bears out."""
+    keyed = list(cells)
+    every = ((index, checks_for(cell, store)) for index, cell in enumerate(cells))
+    for (index, _), key in workers.do(job for job in every if job[1]):
+        if isinstance(key, str):
+            keyed[index] = replace(cells[index], key=key)
+    return keyed
+
+
+def _unchecked(cells: Sequence[Cell], store: Store) -> list[Cell]:
+    """The cells, each with the key of any stored runs whose code and data are its own."""
+    keys = (
+        next((check.key for check in checks_for(cell, store) if not check.is_edited), cell.key)
+        for cell in cells
+    )
+    return [replace(cell, key=key) for cell, key in zip(cells, keys, strict=True)]
+
+
+def _missing(
+    study: Study, cells: Sequence[Cell], store: Store, retry_failed: bool
+) -> Iterator[Job]:
+    for index, cell in enumerate(cells):
         finished = store.finished_seeds(cell.key, retry_failed)
         yield from ((index, seed) for seed in study.seeds if seed not in finished)
 
 
-def _run_all(study: Study, store: Store, tasks: Iterator[Task], total: int, progress: bool) -> None:
-    runs = Runs(study.cells)
-    with ExitStack() as cleanup:
-        bar = cleanup.enter_context(ProgressBar()) if progress else None
-        pool = open_pool(runs, study.machinery.workers, study.machinery.executor)
-        if pool is None:
-            rows: Iterator[tuple[Task, Any]] = ((task, runs(task)) for task in tasks)
-        else:
-            rows = _spread(cleanup.enter_context(closing(pool)), tasks)
-        for done, ((index, seed), row) in enumerate(rows, 1):
-            if isinstance(row, Failure):
-                row = failed_row(seed, row.cause)
-            store.add(study.cells[index].key, row)
-            if bar is not None and (bar.is_due() or done == total):
-                bar.show(done / total, f"{done:,} of {total:,} runs")
+class _Workers:
+    """Does jobs here, or in a pool that is opened for the first of them."""
 
+    def __init__(self, study: Study) -> None:
+        self._jobs, self._machinery = Jobs(study.cells), study.machinery
+        self._pool: Pool | None = None
 
-def _spread(pool: Pool, tasks: Iterator[Task]) -> Iterator[tuple[Task, Any]]:
-    task = next(tasks, None)
-    while task is not None or pool.busy:
-        while task is not None and pool.has_room:
-            pool.submit(task, task)
-            task = next(tasks, None)
-        yield from pool.collect()
+    def do(self, jobs: Iterator[Job]) -> Iterator[tuple[Any, Any]]:
+        if (job := next(jobs, None)) is not None and self._pool is None:
+            self._pool = open_pool(self._jobs, self._machinery.workers, self._machinery.executor)
+        pool = self._pool
+        while job is not None or (pool is not None and pool.busy):
+            while job is not None and (pool is None or pool.has_room):
+                index, work = job
+                key = index, work if isinstance(work, int) else None
+                if pool is None:
+                    yield key, self._jobs(job)
+                else:
+                    pool.submit(key, job)
+                job = next(jobs, None)
+            yield from () if pool is None else pool.collect()
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.close()

@@ -14,9 +14,10 @@ import numpy as np
 
 from psokit.api.loop import Loop
 from psokit.arrays import Floats, Indices
-from psokit.config.model import plain
+from psokit.config.model import Config, plain
 from psokit.engine.result import History, Result
 from psokit.errors import PsokitError, summarise
+from psokit.studies.staleness import Check, as_table
 from psokit.studies.store import COLUMNS
 from psokit.studies.study import Cell, Goal
 
@@ -30,19 +31,31 @@ def marks(budget: int) -> Indices:
     return np.unique(spaced.round().astype(np.intp))
 
 
-class Runs:
-    """The function that a pool runs: from a cell's index and a seed to a row."""
+Job = tuple[int, int | Sequence[Check]]
+"""A cell's index, and either a seed to run or stored runs to check."""
+
+
+class Jobs:
+    """The function that a pool runs. A run gives its row, and checks the first key that holds."""
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         # The strategies are instances by now, so a worker needs no plugin's file.
         self._cells = [(c.goal, c.config.model_copy(update={"plugins": ()})) for c in cells]
 
-    def __call__(self, task: tuple[int, int]) -> dict[str, Any]:
-        index, seed = task
+    def __call__(self, job: Job) -> dict[str, Any] | str | None:
+        index, work = job
         goal, config = self._cells[index]
+        if isinstance(work, int):
+            return self._run(goal, config, work)
+        return next((check.key for check in work if check.holds(config)), None)
+
+    @staticmethod
+    def _run(goal: Goal, config: Config, seed: int) -> dict[str, Any]:
         started = perf_counter()
         try:
-            row = _row(Loop(config.model_copy(update={"seed": seed})).run(), goal)
+            loop = Loop(config.model_copy(update={"seed": seed}))
+            row = _row(loop.run(), goal)
+            row["witnesses"] = as_table(loop.engine.whole_ledger().witnesses())
         except Exception as error:
             row = failed_row(
                 seed, str(error) if isinstance(error, PsokitError) else summarise(error)

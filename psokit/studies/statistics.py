@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from psokit.arrays import Floats
 
-_MOST_PERMUTATIONS = 1000
+_MOST_COUNTED = 200  # runs of both samples, beyond which counting orderings takes seconds
 
 
 def quartiles(values: ArrayLike) -> Floats:
@@ -39,12 +39,30 @@ def rank_test(sample: ArrayLike, baseline: ArrayLike) -> tuple[float, float]:
     ranks = stats.rankdata(np.concatenate((sample, baseline)))
     if np.ptp(ranks) == 0:
         return 1.0, 0.5
-    floor = smallest_p(size, other_size)
-    # SciPy's exact distribution ignores ties, and its normal one is poor for few values.
-    few = min(size, other_size) > 1 and floor > 2 / _MOST_PERMUTATIONS
-    method = stats.PermutationMethod() if few and len(set(ranks)) < len(ranks) else "auto"
-    test = stats.mannwhitneyu(ranks[size:], ranks[:size], method=method)
-    return max(float(test.pvalue), floor), float(test.statistic) / (size * other_size)
+    test = stats.mannwhitneyu(ranks[size:], ranks[:size])
+    has_ties = len(set(ranks)) < len(ranks)  # which SciPy's exact distribution ignores
+    p = _p_with_ties(ranks, size) if has_ties else float(test.pvalue)
+    return max(p, smallest_p(size, other_size)), float(test.statistic) / (size * other_size)
+
+
+def _p_with_ties(ranks: Floats, size: int) -> float:
+    """Twice the chance that `size` of these ranks sum to so little, or so much, as the first do."""
+    from scipy import stats
+
+    total = len(ranks)
+    if total > _MOST_COUNTED:
+        # The normal law, corrected by half of the largest step that a sum of these ranks takes.
+        gap = abs(ranks[:size].sum() - size * ranks.mean()) - np.diff(np.unique(ranks)).max() / 2
+        deviation = math.sqrt(size * (total - size) / total * ranks.var(ddof=1))
+        return min(2 * float(stats.norm.sf(gap / deviation)), 1.0)
+    doubled = np.rint(2 * ranks).astype(np.intp)  # a tie's rank may end in a half
+    observed = int(doubled[:size].sum())
+    ways = np.zeros((size + 1, int(np.sort(doubled)[-size:].sum()) + 1))  # by count and by sum
+    ways[0, 0] = 1
+    for rank in doubled:
+        ways[1:, rank:] += ways[:-1, :-rank].copy()
+    chances = ways[size] / ways[size].sum()
+    return min(2 * float(min(chances[: observed + 1].sum(), chances[observed:].sum())), 1.0)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

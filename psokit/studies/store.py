@@ -4,45 +4,56 @@ from __future__ import annotations
 
 import json
 import math
+import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
 from typing import Any, Self
 
 from psokit.errors import ConfigError, PsokitError
-from psokit.studies.study import Study
+from psokit.storage.fingerprint import Fingerprint
+from psokit.storage.migrations import config_from_format_1
+from psokit.studies.study import Cell, Study
 
 FORMAT = 1
 FILE_NAME = "results.sqlite"
 
 COLUMNS = (
     *("seed", "failed", "success", "fun", "error", "feasible", "violation", "nfev", "nit"),
-    *(
-        "evaluations_to_target",
-        "failures",
-        "seconds",
-        "message",
-        "x",
-        "history",
-        "hits",
-        "versions",
-    ),
+    *("evaluations_to_target", "failures", "seconds", "message", "x", "history", "hits"),
+    "versions",
 )
 _JSON = ("x", "history", "hits", "versions")
 _FLAGS = ("failed", "success", "feasible")
 
 # Runs whose key no cell has are stale. They are kept, so that undoing an edit costs nothing.
+# A file may lack the last two tables, and gains them when it is next written.
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE study (id INTEGER PRIMARY KEY CHECK (id = 1), definition TEXT NOT NULL);
-CREATE TABLE cells (problem TEXT NOT NULL, algorithm TEXT NOT NULL, key TEXT NOT NULL);
-CREATE TABLE configs (key TEXT PRIMARY KEY, config TEXT NOT NULL);
-CREATE TABLE runs (key TEXT NOT NULL, {", ".join(COLUMNS)}, PRIMARY KEY (key, seed));
+CREATE TABLE IF NOT EXISTS study (id INTEGER PRIMARY KEY CHECK (id = 1), definition TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS cells (problem TEXT, algorithm TEXT, key TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS configs (key TEXT PRIMARY KEY, config TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS runs (key TEXT NOT NULL, {", ".join(COLUMNS)}, PRIMARY KEY (key, seed));
+CREATE TABLE IF NOT EXISTS origins (key TEXT PRIMARY KEY, problem, algorithm, goal, fingerprint);
+CREATE TABLE IF NOT EXISTS witnesses (key TEXT NOT NULL, seed, trials, PRIMARY KEY (key, seed));
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+
+@dataclass(frozen=True)
+class StoredCell:
+    """What the runs under one key were made by."""
+
+    key: str
+    goal: dict[str, Any]
+    config: dict[str, Any]
+    fingerprint: Fingerprint
 
 
 class Store:
@@ -55,32 +66,68 @@ class Store:
             raise ConfigError(f"{path} has format {version}, which needs a newer psokit")
         if version != FORMAT and not self.is_empty:
             raise ConfigError(f"{path} is not a psokit results file")
+        self._opened, self._committing = perf_counter(), 0.0
 
     @classmethod
     @contextmanager
     def for_reading(cls, folder: Path) -> Iterator[Self]:
+        """A private copy, so that a study that is running is neither held up nor seen halfway."""
         path = folder / FILE_NAME
         if not path.is_file():
             raise ConfigError(f"there is no {path}")
-        with _connected(path) as connection:
-            connection.execute("PRAGMA query_only = ON")
-            connection.execute("BEGIN")  # one snapshot, though a study may be running
-            yield cls(connection, path)
+        with _explained(path), closing(sqlite3.connect("")) as copy:
+            with _opened_to_read(path) as source:
+                cls(source, path)
+                source.backup(copy)
+            yield cls(copy, path)
 
     @classmethod
     @contextmanager
     def for_writing(cls, folder: Path) -> Iterator[Self]:
         path = folder / FILE_NAME
-        with _connected(path) as connection:
+        with _explained(path), closing(sqlite3.connect(path, timeout=30)) as connection:
             store = cls(connection, path)
-            # A commit is then safe from a crash without waiting for the disk.
-            connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute("PRAGMA synchronous = NORMAL")
-            if store.is_empty:
-                connection.executescript(_SCHEMA)
-            yield store
+            # A write-ahead log needs shared memory, which a network file system lacks.
+            connection.execute("PRAGMA journal_mode = DELETE")
+            try:
+                store.complete()
+                yield store
+            finally:
+                connection.commit()
 
-    def define(self, study: Study) -> None:
+    def complete(self) -> None:
+        """Add the tables that the file lacks."""
+        self._db.executescript(_SCHEMA)
+        query = (
+            "SELECT problem, algorithm, key FROM cells WHERE key NOT IN (SELECT key FROM origins)"
+        )
+        for problem, algorithm, key in self._db.execute(query).fetchall():
+            goal = next(goal for goal in self.definition["problems"] if goal["label"] == problem)
+            row = key, problem, algorithm, json.dumps(goal), None
+            self._db.execute("INSERT INTO origins VALUES (?, ?, ?, ?, ?)", row)
+        vars(self).pop("definition", None)
+
+    @cached_property
+    def _origins(self) -> dict[tuple[str, str], list[StoredCell]]:
+        query = (
+            "SELECT problem, algorithm, key, goal, config, fingerprint FROM origins JOIN configs "
+            "USING (key) ORDER BY origins.rowid DESC"
+        )
+        origins: dict[tuple[str, str], list[StoredCell]] = {}
+        for problem, algorithm, key, goal, config, digests in self._db.execute(query):
+            table = json.loads(config)
+            table = table if digests else config_from_format_1(table)
+            stored = StoredCell(
+                key, json.loads(goal), table, Fingerprint(*json.loads(digests or "[]"))
+            )
+            origins.setdefault((problem, algorithm), []).append(stored)
+        return origins
+
+    def earlier(self, cell: Cell) -> list[StoredCell]:
+        """Whatever has been stored under this cell's labels, the latest first."""
+        return self._origins.get((cell.goal.label, cell.algorithm), [])
+
+    def define(self, study: Study, cells: Sequence[Cell]) -> None:
         """Make this the study that the folder reports on."""
         definition = {
             "seeds": list(study.seeds),
@@ -93,22 +140,40 @@ class Store:
         with self._db as db:
             db.execute("REPLACE INTO study VALUES (1, ?)", (json.dumps(definition),))
             db.execute("DELETE FROM cells")
-            for cell in study.cells:
-                db.execute(
-                    "INSERT INTO cells VALUES (?, ?, ?)",
-                    (cell.goal.label, cell.algorithm, cell.key),
-                )
+            for cell in cells:
+                labels = cell.goal.label, cell.algorithm
+                db.execute("INSERT INTO cells VALUES (?, ?, ?)", (*labels, cell.key))
                 config = json.dumps(cell.config.to_dict(), default=str)
                 db.execute("REPLACE INTO configs VALUES (?, ?)", (cell.key, config))
+                origin = *labels, json.dumps(dict(cell.goal)), json.dumps(cell.fingerprint)
+                db.execute("REPLACE INTO origins VALUES (?, ?, ?, ?, ?)", (cell.key, *origin))
 
     def finished_seeds(self, key: str, retry_failed: bool) -> set[int]:
         rows = self._db.execute("SELECT seed, failed FROM runs WHERE key = ?", (key,))
         return {seed for seed, failed in rows if not (failed and retry_failed)}
 
+    def testimony(self, key: str) -> list[dict[str, Any]]:
+        """What each run that has an answer can be checked by."""
+        query = (
+            "SELECT nfev, x, fun, feasible, trials FROM runs LEFT JOIN witnesses USING (key, seed) "
+            "WHERE key = ? AND NOT failed ORDER BY seed"
+        )
+        return [
+            {"nfev": nfev, "x": json.loads(x), "fun": fun, "feasible": bool(feasible)}
+            | {"witnesses": json.loads(trials or "null")}
+            for nfev, x, fun, feasible, trials in self._db.execute(query, (key,))
+        ]
+
     def add(self, key: str, run: Mapping[str, Any]) -> None:
         values = [json.dumps(run[c], default=str) if c in _JSON else run[c] for c in COLUMNS]
-        with self._db as db:
-            db.execute(f"REPLACE INTO runs VALUES (?{', ?' * len(COLUMNS)})", (key, *values))
+        self._db.execute(f"REPLACE INTO runs VALUES (?{', ?' * len(COLUMNS)})", (key, *values))
+        witnesses = key, run["seed"], json.dumps(run.get("witnesses"))
+        self._db.execute("REPLACE INTO witnesses VALUES (?, ?, ?)", witnesses)
+        # A commit waits for the disk. Only runs that are quicker than that have to share one.
+        started = perf_counter()
+        if self._committing < 0.5 + 0.02 * (started - self._opened) or (run["seconds"] or 1) > 0.1:
+            self._db.commit()
+            self._committing += perf_counter() - started
 
     @cached_property
     def definition(self) -> dict[str, Any]:
@@ -141,26 +206,25 @@ class Store:
 
 
 @contextmanager
-def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+def _opened_to_read(path: Path) -> Iterator[sqlite3.Connection]:
+    with ExitStack() as stack:
+        connection = stack.enter_context(closing(sqlite3.connect(path, timeout=30)))
+        try:
+            connection.execute("SELECT 1 FROM sqlite_master").fetchall()
+        except sqlite3.OperationalError:
+            # SQLite must write to apply a log or a journal, and the folder may be read-only.
+            scratch = Path(stack.enter_context(TemporaryDirectory()))
+            for file in path.parent.glob(f"{FILE_NAME}*"):
+                shutil.copyfile(file, scratch / file.name)
+            connection = stack.enter_context(closing(sqlite3.connect(scratch / FILE_NAME)))
+        yield connection
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with closing(sqlite3.connect(path, timeout=30)) as connection:
-            yield connection
+        yield
     except sqlite3.OperationalError as error:
         raise PsokitError(f"cannot use {path}: {error}") from None
     except sqlite3.DatabaseError as error:
         raise ConfigError(f"{path} is damaged, or not a results file: {error}") from None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other commands out of a folder. SQLite's lock is portable, and dies with its owner."""
-    with _connected(folder / ".lock") as connection:
-        connection.execute("PRAGMA busy_timeout = 200")
-        try:
-            connection.execute("PRAGMA journal_mode = OFF")
-            connection.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-            raise ConfigError(f"{folder} is in use by another psokit compare") from None
-        yield

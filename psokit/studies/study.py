@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import json
 import math
+import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,7 +24,8 @@ from psokit.errors import ConfigError, suggest
 from psokit.evaluation.scoring import Scorer
 from psokit.options.base import Model, explained, normal_name
 from psokit.options.references import relative_to
-from psokit.storage.fingerprint import digest
+from psokit.options.user_modules import forget_files
+from psokit.storage.fingerprint import Fingerprint, fingerprint
 
 MAX_RUNS = 1_000_000
 
@@ -43,6 +44,7 @@ class StudyOptions(Model):
     plugins: Any = ()
     precision: float = Field(default=1e-8, gt=0)
     alpha: float = Field(default=0.05, gt=0, lt=1)
+    verify: bool = True
     workers: int = 1
     executor: Any = None
 
@@ -62,12 +64,13 @@ class Goal(Model):
 
 @dataclass(frozen=True)
 class Cell:
-    """One algorithm on one problem. `key` changes whenever its results could."""
+    """One algorithm on one problem. Its runs are stored under `key`."""
 
     goal: Goal
     algorithm: str
     key: str
     config: Config
+    fingerprint: Fingerprint
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,7 @@ def load_study(source: str | Path | Mapping[str, Any], workers: int | None, exec
         raise ConfigError("this is the config of one run: use `psokit run`", "objective")
     if workers is not None or executor is not None:
         table |= {"workers": 1 if workers is None else workers, "executor": executor}
+    forget_files()
     with relative_to(folder):
         return _expand(StudyOptions(**table))
 
@@ -252,13 +256,8 @@ def _cell(
         at_fault = algorithm if error.key.partition(".")[0] in _ALGORITHM_KEYS else problem
         where = f" (running {algorithm.label} on {problem.label})"
         raise ConfigError(error.cause + where, error.key).under(at_fault.key) from error.__cause__
-    settings = sorted({*_PROBLEM_KEYS, *_ALGORITHM_KEYS} - {*_GOAL_KEYS, "backend"})
-    identity = [
-        [digest(getattr(plan.config, name), thorough=True) for name in settings],
-        [config.max_evaluations, plan.space.names],
-        [target, algorithm.label, version("psokit")],
-    ]
-    return Cell(target, algorithm.label, digest(identity), plan.config)
+    digests = fingerprint(plan, with_data=True)
+    return Cell(target, algorithm.label, uuid.uuid4().hex, plan.config, digests)
 
 
 def _own_optimum(config: Config, plan: Plan) -> float | None:

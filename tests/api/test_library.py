@@ -185,6 +185,9 @@ def test_ask_and_tell_keep_their_order_and_survive_a_bad_tell():
         ({"space": [(0, 1), (-1e308, 1e308)]}, "^space.1: .*overflows"),
         ({"space": [(0, math.inf)]}, "^space.0: high must be finite.*bounded=False"),
         ({"space": (-5, 5)}, "^space.0: each variable is a range"),
+        ({"space": (np.array([0, 2]), np.array([5, 10]))}, r"^space: .*zip\(lows, highs\)"),
+        ({"space": ([-1] * 3, [1] * 3)}, r"^space: .*zip\(lows, highs\)"),
+        ({"objective": "sphere", "paths": {"data": "x.csv"}}, "^paths: .*takes options"),
         ({"space": []}, "^space: there are no variables"),
         ({"space": None}, "^space: this option is required"),
         ({"space": {"y": (0, 1)}}, "takes no argument 'y'"),
@@ -252,3 +255,71 @@ def test_numbers_as_people_have_them():
     assert result.nfev == 100
     masked = psokit.minimize(lambda x: np.ma.sqrt(x[:, 0] - 1) + 5, BOX, vectorized=True, seed=1)
     assert masked.x[0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("options", [{}, {"on_error": "skip"}, {"workers": 2, "particles": 20}])
+def test_a_function_of_one_point_is_not_taken_for_a_batch_when_that_is_square(options):
+    options = {"particles": 10, "vectorized": True, "iterations": 3} | options
+    with pytest.raises(psokit.ObjectiveError, match="a cost for each of"):
+        psokit.minimize(lambda x: (x[0] - 1) ** 2, [(-5, 5)] * 10, **options)
+
+
+def test_a_true_batch_function_is_unaffected_by_a_square_batch():
+    options = {"particles": 3, "iterations": 9, "seed": 1}
+    batched = psokit.minimize(sphere, BOX, vectorized=True, **options)
+    assert outcome(batched) == outcome(psokit.minimize(sphere, BOX, **options))
+    first = psokit.Constraint(lambda x: x[0], upper=0)
+    optimizer = psokit.Optimizer(BOX, constraints=first, vectorized=True, **options)
+    with pytest.raises(psokit.ObjectiveError, match="constraint 0"):
+        optimizer.tell(sphere(optimizer.ask()))
+
+
+def test_tell_follows_the_index_of_a_sorted_series():
+    optimizer = psokit.Optimizer(BOX, particles=9)
+    costs = pandas.Series(sphere(optimizer.ask()))
+    with pytest.raises(psokit.ConfigError, match="index is out of order"):
+        optimizer.tell(costs.set_axis(list("abcdefghi"))[::-1])
+    optimizer.tell(costs.sort_values(ascending=False))
+    assert sphere(optimizer.result().x) == optimizer.result().fun == costs.min()
+
+
+class Tensor:
+    """As one that needs gradients, is bfloat16 or is on a device."""
+
+    def __init__(self, values):
+        self.values = np.array(values)
+
+    def __array__(self, *_, **__):
+        raise RuntimeError("Can't call numpy() on Tensor that requires grad")
+
+    def tolist(self):
+        return self.values.tolist()
+
+
+class Quantity:
+    def __init__(self, value):
+        self.value = value
+
+    def __float__(self):
+        return float(self.value)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "vectorized"),
+    [(Tensor, False), (Quantity, False), (Tensor, True), (lambda v: list(map(Tensor, v)), True)],
+)
+def test_costs_and_constraints_may_be_tensors(wrap, vectorized):
+    def run(wrap):
+        return psokit.minimize(
+            lambda x: psokit.Outcome(wrap(sphere(x)), [wrap(x[..., 0])]),
+            BOX,
+            constraints=psokit.Constraint(lambda x: wrap(x[..., 1]), lower=1),
+            vectorized=vectorized,
+            iterations=3,
+            seed=1,
+        )
+
+    assert outcome(run(wrap)) == outcome(run(np.array))
+    assert psokit.minimize(
+        lambda x: wrap(sphere(x)), BOX, vectorized=vectorized, iterations=0
+    ).success

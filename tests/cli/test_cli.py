@@ -1,4 +1,6 @@
 import json
+import os
+import resource
 import signal
 from pathlib import Path
 
@@ -73,7 +75,7 @@ def test_a_signal_prints_the_best_and_loses_no_evaluation(cli, number, code):
     assert process.returncode == code
     assert stopped["fun"] == min(map(float, lines_in("calls")[:7]))
     resumed = json.loads(cli(*arguments, "--resume").stdout)
-    assert len(lines_in("calls")) == 25 + 1
+    assert len(lines_in("calls")) == 25 + 1 + 1  # the broken call, and the check of the resume
     assert resumed["history"] == psokit.run("run.toml").to_dict()["history"]
 
 
@@ -98,3 +100,36 @@ def test_pictures(cli):
     with Image.open("a.png") as plot, Image.open("a.gif") as animation:
         assert plot.width > plot.height
         assert animation.n_frames == 6
+
+
+def test_a_narrow_encoding_costs_nothing(cli):
+    write("model.py", "def f(α): return α")
+    write(
+        "run.toml",
+        """
+        iterations = 0
+        objective = { name = "python", function = "model.py:f" }
+        space = { "α" = [0, 1] }
+        """,
+    )
+    options = {"env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "errors": "replace"}
+    assert "constriction" in cli("list", **options).stdout
+    assert "\\u03b1" in cli("run", "run.toml", "--out", "out", **options).stdout
+    assert "α" in json.loads(Path("out/result.json").read_text())["x"]
+
+
+def test_a_full_disk_keeps_the_earlier_outputs(cli):
+    write("run.toml", 'seed = 1\nparticles = 5\niterations = 5\nobjective = "sphere"')
+    cli("run", "run.toml", "--out", "out")
+    before = {path: path.read_bytes() for path in Path("out").glob("*.json")}
+    done = cli(
+        *("run", "run.toml", "--out", "out", "--resume", "--set", "iterations=2000"),
+        code=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)),
+    )
+    assert "nfev: 10005" in done.stdout and "cannot write" in done.stderr
+    assert {path: path.read_bytes() for path in Path("out").glob("*.json")} == before
+    assert (
+        "nfev: 10005"
+        in cli("run", "run.toml", "--out", "out", "--resume", "--set", "iterations=2000").stdout
+    )

@@ -122,3 +122,30 @@ def test_the_schema_accepts_configs_and_finds_mistakes(cli):
     validator.validate({"velocity": {"inertia": {"start": 0.9, "end": 0.4}}, "topology": "ring"})
     mistakes = [{"partciles": 1}, {"topology": "rign"}, {"velocity": {"name": "drift", "pul": 1}}]
     assert not any(map(validator.is_valid, mistakes))
+
+
+@pytest.mark.parametrize(
+    "text", ["%YAML 1.3\n---\nseed: 1", "seed: !!bool x", "seed: !!timestamp x", "seed: !!int ''"]
+)
+def test_yaml_that_its_parser_trips_over_gets_a_message(text):
+    with pytest.raises(psokit.ConfigError, match=r"cannot read .*run\.yaml"):
+        psokit.run(write("run.yaml", text))
+
+
+def test_each_run_loads_its_files_anew_and_finds_its_paths_beside_the_config():
+    write("project/lib/__init__.py", "from pathlib import Path\nK = float(Path('k').read_text())")
+    write(
+        "project/model.py",
+        """
+        import lib
+        C = float(open("c").read())
+        def f(x, scale, data): return scale * (lib.K + C + float(data.read_text()))
+        """,
+    )
+    table = 'objective = { name = "python", function = "model.py:f" }\nspace = { x = [0, 1] }\n'
+    config = write("project/run.toml", table + 'iterations = 0\nargs = [2]\npaths = { data = "d" }')
+    for value in (1, 7):
+        for name in ("k", "c", "project/d"):
+            write(name, str(value))
+        assert psokit.run(config).fun == 6 * value
+    assert psokit.run(config, paths={"data": write("d", "0").name}).fun == 28

@@ -109,6 +109,7 @@ def test_a_replay_that_goes_astray_keeps_the_result_and_the_count():
     [
         ({"preset": "cma-es", "topology": "ring"}, "^topology: .*'cma-es' is no swarm"),
         ({"preset": "cma-es", "particles": 9}, "^particles: .*options are: sigma, population"),
+        ({"preset": "cma-es", "space": [(-1e3, 1e21)]}, "^searcher: .*too vast"),
         ({"searcher": "cma"}, "^searcher: .*Did you mean 'cma-es'"),
         ({"preset": "cma-es", "space": [(0, 1)] * 1001}, "^searcher: .*at most 1,000"),
         (

@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from distributed import Client
-from support import BOX, EXAMPLES, outcome, start_python, wait_until
+from distributed import Client, LocalCluster
+from support import BOX, EXAMPLES, is_gone, lines_in, outcome, start_python, wait_until
 
 import psokit
 
@@ -92,3 +92,28 @@ def test_configs_and_studies_reach_a_cluster_by_address(cluster):
     here, there = ([run["x"] for run in psokit.load_results(name)] for name in ("here", "there"))
     assert here == there
     assert None not in here
+
+
+def test_a_study_with_a_timeout(cluster):
+    problem = {"objective": lambda x: x[0], "space": BOX, "timeout": 30}
+    study = {"seeds": 1, "max_evaluations": 3, "problems": [problem]}
+    assert not psokit.compare(
+        study | {"algorithms": {"canonical": {}}}, "out", executor=cluster
+    ).failed
+
+
+def test_a_program_ends_with_its_run(cluster, tmp_path):
+    script = f"[ {{x}} = 0.0 ] && sleep 2 && echo 1 && exit; echo $$ $PWD >{tmp_path}/log; sleep 60"
+    command = {"name": "command", "arguments": ["sh", "-c", script]}
+    options = {"x0": {"x": 0}, "particles": 2, "max_seconds": 1, "executor": cluster}
+    cluster.wait_for_workers(2, timeout=60)
+    assert psokit.minimize(command, {"x": (0, 1)}, **options).nfev == 1
+    ((pid, folder),) = map(str.split, lines_in("log"))
+    wait_until(lambda: is_gone(int(pid)) and not Path(folder).exists(), seconds=10)
+
+
+def test_a_cluster_object_is_an_executor():
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    local["processes"] = False
+    with LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+        assert psokit.minimize(sum, BOX, particles=3, iterations=1, executor=cluster).nfev == 6

@@ -175,3 +175,35 @@ def test_points_go_singly_once_some_have_been_slow():
     with Counting(1) as executor:
         psokit.minimize(objective, BOX, particles=24, iterations=1, executor=executor)
     assert executor.tasks == 48
+
+
+def test_an_executors_initializer_reaches_a_function_in_a_script():
+    script = """
+        import multiprocessing, threading, psokit
+        from concurrent.futures import ProcessPoolExecutor
+
+        engine = None
+
+        def start():
+            global engine
+            engine = threading.Lock(), 3
+
+        def cost(x):
+            return abs(x - engine[1])
+
+        if __name__ == "__main__":
+            for method in ("fork", "spawn"):
+                with ProcessPoolExecutor(1, multiprocessing.get_context(method), start) as pool:
+                    options = {"x0": {"x": 3}, "iterations": 0, "executor": pool}
+                    print(psokit.minimize(cost, {"x": (0, 5)}, **options).fun)
+        """
+    assert start_python(write("script.py", script)).communicate() == ("0.0\n0.0\n", "")
+
+
+def test_a_worker_that_loads_a_large_model_is_kept():
+    def objective(x, model=[]):  # noqa: B006
+        model.append(None if model else np.ones(45_000_000))
+        time.sleep(0.4)
+        return len(model)
+
+    assert psokit.maximize(objective, BOX, particles=6, iterations=0, timeout=20).fun == 6

@@ -38,7 +38,9 @@ def test_pso_takes_scipys_callback_and_refuses_half_a_range():
             raise StopIteration
 
     pso = psokit.integrations.scipy.pso
-    assert optimize.minimize(sphere, [1.0], method=pso, callback=stop).nit == 2
+    stopped = optimize.minimize(sphere, [1.0], method=pso, callback=stop)
+    peer = optimize.minimize(sphere, [1.0], method="nelder-mead", callback=lambda _: next(iter(())))
+    assert (stopped.nit, stopped.status, stopped.success) == (2, peer.status, peer.success)
     with pytest.raises(psokit.ConfigError, match="both ends"):
         optimize.minimize(sphere, [1.0], method=pso, bounds=[(0, None)])
 
@@ -103,3 +105,38 @@ def test_a_search_is_the_run_that_minimize_makes_polish_included():
     search = SwarmSearchCV(Probe(), space, n_iter=120, cv=2, options=options).fit(*IRIS)
     distinct = list(dict.fromkeys(tried))
     assert list(search.cv_results_["param_value"])[: len(distinct)] == distinct
+
+
+@pytest.mark.parametrize(
+    "bounds", [lambda: zip([1, 1], [2, 2], strict=True), lambda: [(1, 2)], lambda: (1, 2)]
+)
+def test_pso_takes_bounds_as_scipy_does_and_an_x0_outside_them(bounds):
+    options = {"method": psokit.integrations.scipy.pso, "options": {"maxiter": 9}}
+    assert optimize.minimize(sphere, [9, -9], bounds=bounds(), **options).x.tolist() == [1, 1]
+
+
+def test_pso_under_basinhopping():
+    local = {"method": psokit.integrations.scipy.pso, "bounds": [(1, 2)] * 2}
+    local["options"] = {"maxiter": 9}
+    assert optimize.basinhopping(sphere, [1, 1], 4, minimizer_kwargs=local, rng=1).fun == 2
+
+
+class OnlyDraws:
+    def rvs(self, random_state=None):
+        return random_state.uniform(0, 2)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "best"),
+    [
+        (stats.rv_discrete(values=([0.1, 0.5, 2.5], [0.2, 0.3, 0.5])), 0.1),
+        (stats.randint(0, 9), 0),
+        (OnlyDraws(), pytest.approx(0.3, abs=0.02)),
+    ],
+)
+def test_any_distribution_and_a_list_of_one_score(distribution, best):
+    options = {"scoring": {"fit": lambda model, X, y: model.score(X)}, "refit": False, "cv": 2}
+    search = SwarmSearchCV(Probe(), {"value": distribution}, random_state=1, **options).fit(*IRIS)
+    results = search.cv_results_
+    found = results["params"][results["rank_test_fit"].argmin()]["value"]
+    assert found == best and (type(found) is int) == (best == 0)

@@ -219,6 +219,13 @@ def test_extreme_ranges(width):
     assert result.fun < 1e-9
 
 
+@pytest.mark.parametrize("polish", [None, False])
+@pytest.mark.parametrize("space", [[(-1e3, 1e21)] * 2, [(0, 1e30), (-5, 5), (-1e18, 9), (0, 1e9)]])
+def test_a_huge_bound_that_stands_for_none(space, polish):
+    for seed in range(3):
+        assert solve(sphere, space, 20_000, seed=seed, polish=polish, target=1e-6).fun <= 1e-6
+
+
 def test_thousands_of_variables_need_no_square_matrix():
     solve(sphere, [(-5, 5)] * 2, 10)  # whatever is imported on first use
     tracemalloc.start()
@@ -237,7 +244,7 @@ def test_a_run_resumed_again_and_again_is_the_same_run(variables, tmp_path):
     def noting(seen):
         return lambda points: seen.append(points.copy()) or rastrigin(points)
 
-    options = {"checkpoint": tmp_path / "run.npz", "resume": True}
+    options = {"checkpoint": tmp_path / "run.npz", "resume": True, "verify": False}
     solve(noting(whole), space, 5000)
     for pause in [*range(600, 4500, 600), *range(4500, 5001, 50)]:
         solve(noting(pieces), space, 5000, callback=lambda r, at=pause: r.nfev >= at, **options)

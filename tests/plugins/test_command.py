@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import signal
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support import lines_in, start_python, wait_until
 
 import psokit
 from psokit_problems import Command, CommandError
@@ -223,3 +226,45 @@ def test_bad_options_are_refused_before_the_run(options, message, tmp_path, monk
     objective = {"name": "command", "arguments": ["model", "{x}"]} | options
     with pytest.raises(psokit.ConfigError, match=message):
         psokit.minimize(objective, {"x": (0, 1)})
+
+
+@pytest.mark.parametrize(
+    ("ending", "workers"),
+    [(signal.SIGHUP, 1), (signal.SIGTERM, 1), (signal.SIGKILL, 1), (signal.SIGKILL, 2)],
+)
+def test_no_process_or_folder_outlives_psokit(ending, workers, tmp_path):
+    command = python(LEAVES_A_CHILD, str(tmp_path / "log"), "60", "{x}")
+    options = {"objective": command.model_dump(), "space": {"x": (0, 1)}, "workers": workers}
+    code = f"import psokit, signal; signal.signal(1, signal.SIG_DFL); psokit.run({options | ONCE})"
+    process = start_python("-c", code, start_new_session=True)
+    wait_until(lambda: len(lines_in("log")) == 3)
+    os.killpg(process.pid, ending)
+    process.communicate()
+    program, child, folder = lines_in("log")
+    assert has_ended(int(program)) and has_ended(int(child))
+    wait_until(lambda: not Path(folder).exists(), seconds=10)
+
+
+def test_a_run_leaves_no_helper_behind():
+    before = set(psutil.Process().children())
+    psokit.minimize({"name": "command", "arguments": ["echo", "{x}"]}, {"x": (0, 1)}, **ONCE)
+    assert set(psutil.Process().children()) <= before
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("-nan(ind)", "nan"), ("1.#INF", "inf"), ("-1.#IND00", "nan"), ("1.#QNAN0e+000", "nan")],
+)
+def test_the_words_of_microsofts_c_library(text, value):
+    assert repr(Command(arguments=["echo", text]).cost({})) == value
+
+
+@pytest.mark.parametrize("retries", [0, 3])
+def test_a_wrong_number_of_columns_is_given_up_after_a_handful(retries, tmp_path):
+    command = {
+        "name": "command",
+        "arguments": ["sh", "-c", f"echo >> {tmp_path}/calls; echo {{x}} 2"],
+    }
+    result = psokit.minimize(command, {"x": (0, 1)}, on_error="skip", retries=retries)
+    assert len(lines_in("calls")) == 5
+    assert not result.success and "should end in a line of one number" in result.message

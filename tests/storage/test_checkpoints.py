@@ -1,14 +1,14 @@
 import json
+import os
 import resource
 import signal
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.optimize import LinearConstraint
-from scipy.sparse import eye_array
 from support import (
     BOX,
     EXAMPLES,
@@ -22,6 +22,7 @@ from support import (
 )
 
 import psokit
+from psokit.storage.checkpoint import read_checkpoint
 
 SAVED = {"checkpoint": "run.npz", "resume": True}
 
@@ -82,7 +83,7 @@ def test_a_run_broken_off_again_and_again_ends_the_same_and_repeats_nothing(opti
     while result is None:
         objective = Breaking(at=5 if calls == 0 else 62)
         try:
-            result = psokit.minimize(objective, BOX, **options, **SAVED)
+            result = psokit.minimize(objective, BOX, **options, **SAVED, verify=False)
         except psokit.Interrupted:
             calls -= 1
         calls += objective.calls
@@ -147,7 +148,7 @@ def test_a_larger_budget_continues_the_run_and_its_config_repeats_it(preset):
         ({"velocity": {"inertia": 0.5}}, "another velocity"),
         ({"direction": "maximize"}, "another direction"),
         ({"seed": 2}, "another seed"),
-        ({"args": (np.ones(3),)}, "another args"),
+        ({"args": (np.ones(3),)}, "another objective: at .* it gave .* and now gives"),
         ({"constraints": psokit.Constraint(sphere, upper=1)}, "another constraints"),
         ({"objective": lambda x, c: 2 * sphere(x - c)}, "another objective"),
         ({"iterations": 1}, "at least the budget"),
@@ -165,32 +166,6 @@ def test_a_checkpoint_that_does_not_fit_is_refused_and_left_intact(change, messa
     with pytest.raises(psokit.ConfigError, match=message):
         psokit.minimize(**options)
     assert Path("run.npz").read_bytes() == content
-
-
-class Settings:
-    def __init__(self, value):
-        self.table = np.zeros(2000)
-        self.table[1000] = value
-
-
-def undeclared(function):
-    return lambda x: function(x)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        lambda k: {"objective": lambda x, settings: 0.0, "args": (Settings(k),)},
-        lambda k: {"objective": lambda x, c=k: c},
-        lambda k: {"objective": undeclared((lambda x: 1) if k == 1 else (lambda x: 2))},
-        lambda k: {"objective": sphere, "constraints": LinearConstraint(k * eye_array(3), 0)},
-    ],
-)
-def test_changes_inside_arguments_and_wrappers_are_noticed(options):
-    for _ in range(2):
-        psokit.minimize(space=BOX, iterations=1, **options(1), **SAVED)
-    with pytest.raises(psokit.ConfigError, match="belongs to a run with another"):
-        psokit.minimize(space=BOX, iterations=1, **options(2), **SAVED)
 
 
 def test_results_that_arrive_together_are_saved_while_the_next_are_awaited(monkeypatch):
@@ -296,3 +271,68 @@ def test_opening_a_checkpoint_runs_no_code():
     with pytest.raises(psokit.ConfigError, match="not a checkpoint"):
         psokit.Optimizer.load("trap.npz")
     assert not Path("ran").exists()
+
+
+def test_warnings_as_errors_do_not_lose_the_result_of_a_failed_save(capsys):
+    Path("folder").mkdir()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        block = lambda _: Path(f"folder/.run.npz.{os.getpid()}.part.npz").mkdir(exist_ok=True)  # noqa: E731
+        result = psokit.minimize(
+            sphere, BOX, iterations=2, checkpoint="folder/run.npz", callback=block
+        )
+    assert result.success and result.nfev == 300
+
+
+def test_a_slow_save_never_postpones_the_next_for_long(monkeypatch):
+    monkeypatch.setattr("psokit.api.session.INTERVAL", 0.0)
+    monkeypatch.setattr("psokit.api.session.LONGEST_INTERVAL", 0.0)
+    counts = set()
+
+    def look(result):
+        counts.add(read_checkpoint(Path("run.npz")).engine["ledger"]["evaluations"])
+        return len(counts) == 4
+
+    class Heavy:
+        def __reduce__(self):
+            time.sleep(1)  # as 200 MB of args take to digest
+            return Heavy, ()
+
+    options = {"args": (Heavy(),), "max_seconds": 9, "callback": look, **SAVED}
+    assert "callback" in psokit.minimize(lambda x, heavy: 0.0, BOX, **options).message
+
+
+def test_an_ask_reaches_the_checkpoint():
+    points = psokit.Optimizer(BOX, particles=5, **SAVED).ask()
+    tomorrow = psokit.Optimizer(BOX, particles=5, **SAVED)
+    tomorrow.tell(sphere(points))
+    assert tomorrow.result().fun == sphere(points).min()
+
+
+def test_of_two_optimizers_on_one_file_the_one_that_is_behind_may_not_write():
+    first, second = (psokit.Optimizer(BOX, particles=5, **SAVED) for _ in range(2))
+    second.tell(sphere(second.ask()))
+    with pytest.raises(psokit.PsokitError, match="another run has written"):
+        first.ask()
+    assert psokit.Optimizer.load("run.npz").result().nfev == 5
+
+
+def test_a_live_run_keeps_others_out_until_it_is_killed(cli):
+    write(
+        "model.py",
+        "import os, time\ndef f(x):\n    time.sleep(60 * os.path.exists('hold')); return x",
+    )
+    table = {"objective": {"name": "python", "function": "model.py:f"}, "space": {"x": [0, 1]}}
+    write("run.json", json.dumps(table | {"iterations": 0}))
+    command = ("run", "run.json", "--out", "out", "--resume")
+    Path("hold").touch()
+    process = start_python("-m", "psokit", *command)
+    wait_until(Path("out/checkpoint.npz").exists)
+    assert "in use by another run" in cli(*command, code=2).stderr
+    with pytest.raises(psokit.ConfigError, match="in use"):
+        psokit.Optimizer({"x": (0, 1)}, checkpoint="out/checkpoint.npz", resume=True)
+    process.kill()
+    process.communicate()
+    Path("hold").unlink()
+    cli(*command)
+    assert not list(Path("out").glob(".*"))

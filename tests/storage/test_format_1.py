@@ -2,15 +2,17 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from released import ASKED, BOX, BROKEN_OFF, FORMAT_1, Trail, Valley, summary
+from released import ASKED, BOX, BROKEN_OFF, FORMAT_1, STUDY, Trail, Valley, summary
 from support import drive
 
 import psokit
 
 EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
+CHECKS = 3  # format 1 cannot show that the code is unchanged
 SAVED = {"checkpoint": "run.npz", "resume": True}
 
 
@@ -28,7 +30,7 @@ def test_a_run_ends_as_it_would_have_and_repeats_nothing(name):
     objective = Valley()
     result = resume(name, objective)
     assert summary(result) == EXPECTED[name]["whole"]
-    assert objective.calls == result.nfev - BROKEN_OFF[name][0]
+    assert objective.calls == result.nfev - BROKEN_OFF[name][0] + CHECKS
     assert len(result.history.positions) == len(result.history) * (name == "mid-relaxation")
 
 
@@ -41,7 +43,7 @@ def test_a_polish_goes_on_from_its_evaluations():
     objective = Valley()
     result = resume("mid-polish", objective)
     # The swarm made 395, and the first gradient is the same under any SciPy.
-    assert result.nfev == 500 and objective.calls <= 500 - 395 - 7
+    assert result.nfev == 500 and objective.calls <= 500 - 395 - 7 + CHECKS
     assert result.fun <= EXPECTED["mid-polish"]["so_far"]
     assert result.config.polish.share == 0.21
 
@@ -69,3 +71,26 @@ def test_an_ask_is_told_after_the_upgrade_with_the_preset_as_it_was_stored(how):
     result = drive(optimizer, cost)
     assert result.config.polish is None
     assert summary(result) == close_to(EXPECTED["asked"]["whole"])
+
+
+@pytest.mark.parametrize("name", BROKEN_OFF)
+def test_a_changed_objective_is_found_out(name):
+    with pytest.raises(psokit.ConfigError, match="another objective"):
+        resume(name, lambda x: Valley()(x) + 1e-3)
+
+
+def test_a_study_goes_on_from_its_runs_and_checks_them():
+    Path("out").mkdir()
+    shutil.copy(FORMAT_1 / "study.sqlite", "out/results.sqlite")
+    before = psokit.load_results("out")
+    psokit.compare(STUDY | {"seeds": 3}, "out")
+    after = psokit.load_results("out")
+    assert len(before) == 6 and len(after) == 9
+    kept = [run | {"config": None} for run in after if run["seed"] < 3]
+    assert kept == [run | {"config": None} for run in before]
+
+    shutil.copy(FORMAT_1 / "study.sqlite", "out/results.sqlite")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("released.total.__code__", (lambda x: 1.0).__code__)
+        psokit.compare(STUDY, "out")
+    assert [run["fun"] for run in psokit.load_results("out")] == [1] * 6

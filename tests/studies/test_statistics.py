@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from psokit.studies import statistics
 
@@ -15,6 +16,14 @@ def test_rank_test_against_counted_orderings():
     # 1 + 25 of the 252 put four or five of the zeros on one side, as in Fisher's exact test.
     assert statistics.rank_test([0, 0, 0, 0, 1], [0, 1, 1, 1, 1])[0] == pytest.approx(52 / 252)
     assert statistics.rank_test([3] * 9, [3] * 9) == (1, 0.5)
+
+
+@pytest.mark.parametrize(("runs", "unsolved"), [(25, 4), (25, 6), (60, 5), (150, 5)])
+def test_solved_against_unsolved_is_never_surer_than_fishers_exact_test(runs, unsolved):
+    exact = stats.fisher_exact([[runs, 0], [runs - unsolved, unsolved]]).pvalue
+    for ends in ([1] * unsolved, range(1, unsolved + 1)):
+        p = statistics.rank_test([0] * runs, [0] * (runs - unsolved) + [*ends])[0]
+        assert p == pytest.approx(exact) if runs <= 100 else exact <= p < 1.5 * exact
 
 
 def test_equal_distributions_are_rarely_called_different():

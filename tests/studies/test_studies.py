@@ -4,6 +4,7 @@ import re
 import shutil
 import sqlite3
 import subprocess
+import tempfile
 from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
@@ -60,11 +61,14 @@ def answers(folder):
 
 
 def test_only_what_is_missing_or_stale_is_run(project):
+    seen = set()
+
     def runs_after(name, old, new):
         write(name, Path(name).read_text().replace(old, new, 1))
-        Path("calls").write_text("")
         psokit.compare("study.toml", "out")
-        return len(lines_in("calls")) / 10
+        fresh = {run["seconds"] for run in psokit.load_results("out")} - seen
+        seen.update(fresh)
+        return len(fresh)
 
     assert runs_after("study.toml", "", "") == 6
     assert runs_after("study.toml", "", "# a comment\n") == 0
@@ -120,7 +124,7 @@ def test_a_second_command_is_kept_out_and_a_killed_study_goes_on(project, cli):
     Path("hold").unlink()
     assert "= 6 runs of 10 evaluations; 3 to do" in cli(*command, "--dry-run").stdout
     assert "too few seeds" in cli(*command, "--workers", "2").stdout
-    assert len(lines_in("calls")) == 36 + 30
+    assert len(lines_in("calls")) == 36 + 1 + 30  # one call checks the stored runs
     psokit.compare("study.toml", "serial")
     assert answers("out") == answers("serial")
 
@@ -232,3 +236,60 @@ def test_a_format_1_results_file_opens_and_a_newer_one_is_refused(cli):
         connection.execute("PRAGMA user_version = 2")
     with pytest.raises(psokit.ConfigError, match="newer psokit"):
         psokit.load_results("old")
+
+
+def test_a_change_of_data_makes_runs_stale_at_a_small_cost_and_a_harmless_edit_does_not():
+    model = """
+        def f(x, data):
+            print(file=open("calls", "a"))
+            return x + float(data.read_text())
+        """
+    problem = {"objective": {"name": "python", "function": "model.py:f"}, "space": {"x": (0, 1)}}
+    table = study(
+        problems=[problem | {"paths": {"data": "data.txt"}}], seeds=4, max_evaluations=250
+    )
+
+    def calls_after(source, data, **changes):
+        for name, text in (("model.py", source), ("data.txt", data), ("calls", "")):
+            write(name, text)
+        psokit.compare(table | changes, "out")
+        assert [run["fun"] for run in psokit.load_results("out")] == [float(data)] * 4
+        return len(lines_in("calls"))
+
+    assert calls_after(model, "1") == 1000
+    assert 0 < calls_after(model, "1") < 10
+    assert calls_after(model, "1", verify=False) == 0
+    assert calls_after(model.replace("x + ", "0 + x + "), "1.0") < 10
+    assert 1000 < calls_after(model, "7") < 1010
+
+
+def test_a_noisy_problems_runs_are_kept_until_it_changes():
+    def stored(level):
+        rng = np.random.default_rng(len(seen))
+        problem = {"objective": lambda x: level + x[0] + rng.normal(), "space": [(0, 1)]}
+        psokit.compare(study(problems=[problem], seeds=2), "out")
+        seen.append([run["fun"] for run in psokit.load_results("out")])
+
+    seen = []
+    for level in (0, 0, 100):
+        stored(level)
+    assert seen[0] == seen[1] and min(seen[2]) > 90
+
+
+@pytest.mark.parametrize("source", ["results.sqlite", None])
+def test_results_need_no_shared_memory_and_load_from_a_read_only_folder(source):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if source is None:
+            psokit.compare(study(seeds=4), folder)
+            assert (folder / "results.sqlite").read_bytes()[18] == 1  # 2 is a write-ahead log
+        else:
+            shutil.copy(FIXTURES / "format-1" / source, folder)
+        for path in (*folder.iterdir(), folder):
+            path.chmod(0o555)
+        code = (
+            "import os, sys; from psokit import load_results;"
+            "os.getuid() or os.setuid(65534); print(len(load_results(sys.argv[1])))"
+        )
+        assert start_python("-c", code, folder).communicate() == ("4\n", "")
+        folder.chmod(0o755)

@@ -1,0 +1,65 @@
+"""Reading numbers from whatever holds them: arrays, lists, tensors and pandas objects."""
+
+from __future__ import annotations
+
+import reprlib
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psokit.arrays import Floats
+
+
+class Unreadable(ValueError):
+    """A function returned something other than real numbers of the right shape."""
+
+
+class WrongShape(Unreadable):
+    """A batch's values are not one for each point. A smaller batch might pass by accident."""
+
+
+class WrongCount(ValueError):
+    """One point gave the wrong number of values. A run that only ever does so is given up soon."""
+
+
+def as_array(returned: Any) -> NDArray[Any]:
+    """A new array. NumPy refuses a tensor that needs gradients, is on a device or is bfloat16."""
+    with suppress(Exception):
+        if (array := np.array(returned)).dtype.kind not in "OV":
+            return array
+    return np.array(_unwrapped(returned))
+
+
+def _unwrapped(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_unwrapped(item) for item in value]
+    return float(value) if hasattr(value, "__float__") and type(value) is not bool else value
+
+
+def numbers(returned: Any) -> Floats:
+    """A new array of floats. NumPy alone would take None as NaN, and text as a number."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if hasattr(returned, "filled"):  # a masked value is a missing one
+            returned = returned.astype(np.float64).filled(np.nan)
+        if (array := as_array(returned)).dtype.kind in "fiub":
+            return array.astype(np.float64, copy=False)
+    hint = ": is a `return` missing?" if returned is None else ""
+    raise Unreadable(f"expected real numbers, but got {reprlib.repr(returned)}{hint}")
+
+
+def in_row_order(returned: Any) -> Any:
+    """A pandas object that has been sorted since it was numbered, put back by its index."""
+    index = getattr(returned, "index", None)
+    if getattr(index, "is_monotonic_increasing", True):
+        return returned
+    returned = returned.sort_index()
+    if returned.index.tolist() != list(range(len(returned))):
+        raise WrongShape(
+            "its index is out of order, and is not the points' numbers from 0: put it in the "
+            "order of the points, and give .to_numpy()"
+        )
+    return returned

@@ -1,0 +1,165 @@
+"""Short digests of code and of data, the same in every process and folder."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import pickle
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+from psokit.config.registry import is_ours
+from psokit.options.base import Model
+from psokit.options.references import FileFunction
+
+_LARGEST_READ = 2**26  # bytes; a larger file is known by its size and its time
+
+
+def _short(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:20]
+
+
+def file_digest(path: Path) -> str:
+    """Of a file's content, or of the names and contents of all the files in a folder."""
+    if path.is_dir():
+        return _short([(entry.name, file_digest(entry)) for entry in sorted(path.iterdir())])
+    with suppress(OSError):
+        status = path.stat()
+        if status.st_size > _LARGEST_READ or not path.is_file():
+            return _short(status.st_size, status.st_mtime)
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:20]
+    return "unreadable"
+
+
+class _ContentPickler(pickle.Pickler):
+    def persistent_id(self, value: Any) -> str | None:
+        if isinstance(value, Path):
+            return file_digest(value) if value.is_file() else value.name
+        if isinstance(value, set | frozenset):
+            return _short(sorted(map(data_digest, value)))
+        if isinstance(value, FunctionType | type | ModuleType):
+            return getattr(value, "__qualname__", value.__name__)
+        return None
+
+
+def data_digest(value: Any) -> str:
+    """Of an object's content. One that cannot be pickled is known by its type alone."""
+    digest = hashlib.sha256()
+    pickler = _ContentPickler(SimpleNamespace(write=digest.update), protocol=5)
+    pickler.fast = True  # no memo, which would tell equal objects from identical ones
+    try:
+        pickler.dump(value)
+    except Exception:
+        return type(value).__name__
+    return digest.hexdigest()[:20]
+
+
+def code_digest(code: Any, with_data: bool) -> str:
+    """Of what the user wrote, and of their functions that it refers to. psokit's own is left out.
+
+    `with_data` also covers the values that it refers to, even a counter.
+    """
+    seen: set[int] = set()
+
+    def describe(value: Any) -> object:
+        if isinstance(value, FunctionType | type):
+            if id(value) in seen:
+                return value.__qualname__
+            seen.add(id(value))
+        match value:
+            case list() | tuple() if any(map(_may_hold_code, value)):
+                return [describe(item) for item in value]
+            case Model():
+                return describe([type(value), *(v for _, v in value if _may_hold_code(v))])
+            case FileFunction():
+                return describe(value.function)
+            case partial():
+                return describe([value.func, *value.args, *value.keywords.values()])
+            case MethodType():
+                return describe([value.__func__, value.__self__])
+            case type() if _is_users(value.__module__):
+                members = [
+                    getattr(m, "fget", getattr(m, "__func__", m)) for m in vars(value).values()
+                ]
+                methods = [
+                    m for m in members if isinstance(m, FunctionType) and _written_by_user(m)
+                ]
+                return describe([*methods, *value.__bases__]), _constants_of(value)
+            case type():
+                is_plugin = issubclass(value, Model) and not is_ours(value.__module__)
+                return _module_digest(sys.modules.get(value.__module__)) if is_plugin else None
+            case FunctionType() if _written_by_user(value):
+                return _text(value, with_data), [describe(item) for item in _referred_to(value)]
+            case ModuleType():
+                return _module_digest(value) if with_data and _is_users(value.__name__) else None
+            case _ if callable(value):
+                inner = getattr(value, "__wrapped__", type(value))
+                return describe(inner), data_digest(value) if with_data else None
+        return data_digest(value) if with_data else None
+
+    return _short(describe(code))
+
+
+def _may_hold_code(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_may_hold_code, value))
+    return callable(value) or isinstance(value, Model)
+
+
+def _constants_of(cls: type) -> str:
+    own = {name: value for name, value in vars(cls).items() if not name.startswith("_")}
+    return data_digest({k: v for k, v in own.items() if type(v) in (int, float, tuple)})
+
+
+def _text(function: FunctionType, as_loaded: bool) -> object:
+    """Source outlasts a change of Python. The loaded code is right even if its file was edited."""
+    if not as_loaded and function.__name__ != "<lambda>":  # whose source is its whole line
+        with suppress(OSError):
+            return inspect.getsource(function.__code__)
+    return [
+        (
+            code.co_code,
+            code.co_names,
+            data_digest([c for c in code.co_consts if type(c) is not CodeType]),
+        )
+        for code in _with_inner(function.__code__)
+    ]
+
+
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in filter(inspect.iscode, code.co_consts):
+        yield from _with_inner(constant)
+
+
+def _referred_to(function: FunctionType) -> Iterator[Any]:
+    yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not yet assigned
+            yield cell.cell_contents
+    for code in _with_inner(function.__code__):
+        yield from (function.__globals__.get(name) for name in code.co_names)
+
+
+def _written_by_user(function: FunctionType) -> bool:
+    return _is_users(str(function.__globals__.get("__name__")))
+
+
+def _is_users(module: str) -> bool:
+    """Whether a module is the user's own, and not a library or psokit."""
+    if is_ours(module) or module.partition(".")[0] in sys.stdlib_module_names:
+        return False
+    file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    installed = {"site-packages", "dist-packages"} & set(file.parts)
+    return not (installed or file.is_relative_to(sysconfig.get_path("stdlib")))
+
+
+def _module_digest(module: ModuleType | None) -> str | None:
+    file = getattr(module, "__file__", None)
+    return None if file is None else file_digest(Path(file))

@@ -1,0 +1,115 @@
+"""Finding the stored runs that still hold for a cell.
+
+They must have been made with the cell's options and strategies, and its objective must still give
+their results. That is checked by evaluating some of their points again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from psokit.config.model import Config, Role, options_for
+from psokit.config.resolve import make_plan
+from psokit.errors import ConfigError, ObjectiveError
+from psokit.evaluation.evaluator import Evaluator
+from psokit.evaluation.evidence import Evidence
+from psokit.evaluation.scoring import Scorer
+from psokit.problem.judge import Judge
+from psokit.problem.space import Space
+from psokit.problem.trials import Results, Trials
+from psokit.storage.fingerprint import changed_options
+from psokit.studies.store import Store, StoredCell
+from psokit.studies.study import Cell
+
+_SHARE = 0.005  # of the stored evaluations, to spend on checking them
+
+# The objective's arguments are judged by evidence, and a backend changes no result.
+_COMPARED = {*options_for(Role.PROBLEM), *options_for(Role.ALGORITHM), "max_evaluations"} - {
+    *("args", "paths", "backend")
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    """Stored runs to be checked against a cell's objective, wherever that can be evaluated."""
+
+    key: str
+    runs: Sequence[Mapping[str, Any]]
+    is_edited: bool
+    """Whether the code or the data differ from those that made the runs."""
+    same_data: bool
+
+    def holds(self, config: Config) -> bool:
+        if not self.runs:
+            return not self.is_edited  # they all failed, and an edit may have mended that
+        plan = make_plan(config)
+        with closing(Evaluator(config, Scorer(plan))) as evaluator:
+            evaluator.open()
+            evidence = Evidence(evaluator.evaluate, plan.space)
+            try:
+                stored = self._witnesses(plan.space, Judge(plan.sign, config.constraints))
+                if self.runs[0]["witnesses"] is None:
+                    evidence = Evidence(lambda x: _values_alone(evaluator.evaluate(x)), plan.space)
+                return not evidence.disagreement(stored, self.runs[0]["nfev"], self.same_data)
+            except (ObjectiveError, ConfigError):
+                return False
+
+    def _witnesses(self, space: Space, judge: Judge) -> Trials:
+        """The best of as many runs as it can afford, and other points too after an edit."""
+        affordable = max(int(_SHARE * sum(run["nfev"] for run in self.runs)), 1)
+        step = -(-len(self.runs) // max(affordable - 2 * self.is_edited, 1))
+        parts = [_as_trials(run, space, judge) for run in self.runs[::step]]
+        if self.runs[0]["witnesses"] is None:
+            parts = list(map(_values_alone, parts))
+        return Trials.join(
+            [*(part[:1] for part in parts), parts[0][1 : 3 if self.is_edited else 1]]
+        )
+
+
+def as_table(witnesses: Trials | None) -> dict[str, Any] | None:
+    """A run's witnesses, as JSON can hold them."""
+    if witnesses is None:
+        return None
+    arrays = {name: getattr(witnesses, name) for name in ("position", "values", "constraints")}
+    table = {name: array.tolist() for name, array in arrays.items() if array is not None}
+    return table | {"widths": witnesses.judge.widths}
+
+
+def _as_trials(run: Mapping[str, Any], space: Space, judge: Judge) -> Trials:
+    if (table := run["witnesses"]) is None:  # release 0.1.0 kept only the answer
+        trials = Trials(0, space.encode([run["x"]]), judge)
+        trials.values = np.array([[run["fun"]]], dtype=np.float64)
+        return trials
+    constraints = np.array(table["constraints"]) if "constraints" in table else None
+    results = Results(np.array(table["values"]), constraints, tuple(table["widths"]))
+    return Trials(0, np.array(table["position"]), judge).fill(results)
+
+
+def _values_alone(trials: Trials) -> Trials:
+    trials.constraints = None
+    return trials
+
+
+def checks_for(cell: Cell, store: Store) -> list[Check]:
+    """One for each set of stored runs that has the cell's options and strategies."""
+    checks, now = [], cell.fingerprint
+    for stored in store.earlier(cell):
+        if _is_same_cell(stored, cell):
+            old = stored.fingerprint
+            is_edited = (old.code, old.data) != (now.code, now.data) and old.code is not None
+            runs = store.testimony(stored.key)
+            checks.append(Check(stored.key, runs, is_edited, old.data in (None, now.data)))
+    return sorted(checks, key=lambda check: check.is_edited)
+
+
+def _is_same_cell(stored: StoredCell, cell: Cell) -> bool:
+    return (
+        stored.goal == dict(cell.goal)
+        and not changed_options(stored.config, cell.config, _COMPARED)
+        and not stored.fingerprint.changed_strategies(cell.fingerprint)
+    )
