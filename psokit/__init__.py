@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from psokit.api.functions import maximize, minimize, run
-from psokit.api.optimizer import Optimizer
+from psokit.api.optimizer import Optimizer, Suggestion
 from psokit.arrays import Floats, Indices, Mask, Saved, State
 from psokit.config.hooks import hookimpl
 from psokit.config.model import Config
@@ -26,6 +26,7 @@ from psokit.problem.constraints import Constraint, Outcome
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.numbers import WrongCount
 from psokit.problem.objective import Objective
+from psokit.problem.table import Table
 from psokit.problem.trials import Trials
 from psokit.problem.variables import Binary, Choice, Integer, Real
 from psokit.search.searcher import Search, Searcher
@@ -58,9 +59,9 @@ __all__ = [
     "History", "Indices", "Initializer", "Integer", "Interrupted", "Kernels", "Mask", "Mutation",
     "Neighbours", "NewSwarm", "Objective", "ObjectiveError", "Optimizer", "Outcome", "Parts",
     "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Restart", "Result", "Saved",
-    "Schedule", "Search", "Searcher", "Solver", "State", "Strategy", "Swarm", "Task", "Topology",
-    "Trials", "VelocityRule", "WrongCount", "abandoned", "compare", "hookimpl", "import_extra",
-    "load_results", "maximize", "minimize", "run",
+    "Schedule", "Search", "Searcher", "Solver", "State", "Strategy", "Suggestion", "Swarm", "Table",
+    "Task", "Topology", "Trials", "VelocityRule", "WrongCount", "abandoned", "compare", "hookimpl",
+    "import_extra", "load_results", "maximize", "minimize", "run",
 ]  # fmt: skip
 
 

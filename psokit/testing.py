@@ -226,9 +226,7 @@ def _fly(plan: Plan, constrained: bool = False, resume: bool = False) -> list[by
 def _resumed(engine: Engine) -> Engine:
     with closing(engine), io.BytesIO() as file:
         write_archive(file, engine.save())
-        successor = Engine(engine.plan)
-        successor.load(read_archive(file)[0])
-    return successor
+        return Engine.resumed(engine.plan, read_archive(file)[0])
 
 
 def _watched(strategy: Strategy) -> Strategy:

@@ -19,6 +19,7 @@ def adaptive(variables: int, budget: int | None) -> dict[str, Any]:
         "boundary": "bounce",
         "restart": {"name": "portfolio", "alternatives": _alternatives(), "roles": _roles(d)},
         "polish": _polish(d, budget),
+        "noisy": "auto",
     }
 
 

@@ -29,16 +29,16 @@ class FeasibleFirst(psokit.Ranking):
         if feasibility is None:
             swarm.keep_cheaper()
             return
-        if swarm.iteration == 0:
-            swarm.best_violation[swarm.best_cost == np.inf] = np.inf
+        np.putmask(swarm.best_violation, swarm.best_cost == np.inf, np.inf)
         if not state and feasibility.equality.any():
             first = feasibility.typical_sizes(latest.excess) * feasibility.equality
             begun = np.array(swarm.progress_if_known or 0.0)
             state.update(first=first, slack=first.copy(), begun=begun)
-        if state and state["slack"].any():
-            best_excess = swarm.bests.excess
-            slack = state["slack"] = _narrowed(state, best_excess, swarm, feasibility)
-            swarm.relaxed = bool(slack.any())
+        if state:
+            best_excess, slack = swarm.bests.excess, state["slack"]
+            if slack.any():
+                slack = state["slack"] = _narrowed(state, best_excess, swarm, feasibility)
+                swarm.relaxed = bool(slack.any())
             swarm.best_violation[:] = feasibility.violation(best_excess, swarm.best_cost, slack)
         swarm.cost = latest.cost
         swarm.violation = feasibility.violation(latest.excess, latest.cost, state.get("slack", 0.0))

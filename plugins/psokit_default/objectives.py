@@ -19,6 +19,9 @@ class Python(psokit.Objective):
     def cost(self, x: Any) -> Any:
         return self.function(**x) if isinstance(x, dict) else self.function(x)
 
+    def takes_batches(self, option: bool) -> bool:
+        return option
+
     def bind(self, calling: psokit.Calling) -> psokit.Call:
         return calling.bind(self.function)
 

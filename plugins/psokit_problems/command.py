@@ -1,9 +1,10 @@
 """An external program as the objective."""
 
+import json
 import shlex
 import shutil
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from typing import IO, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 import psokit
-from psokit_problems import placeholders
+from psokit_problems import kept, placeholders
 from psokit_problems.janitor import Janitor
 from psokit_problems.output import ending, last_numbers
 from psokit_problems.program import CommandError, run_program
@@ -56,6 +57,15 @@ class Command(psokit.Objective):
         ge=0,
         description="How many constraint values, each to be <= 0, follow the cost on its line.",
     )
+    info: tuple[str, ...] = Field(
+        default=(), description="Names for further numbers at the end of that line, for the table."
+    )
+    info_file: str | None = Field(
+        default=None, description="A JSON object that the program writes, also for the table."
+    )
+    keep: psokit.RelativePath | None = Field(
+        default=None, description="A folder to keep the folders of failed runs and of the best in."
+    )
     timeout: float | None = Field(
         default=None, gt=0, description="Seconds after which the program is killed, and has failed."
     )
@@ -76,17 +86,28 @@ class Command(psokit.Objective):
             raise psokit.ConfigError(f"there is no file {self.template}", "template")
         if self.template is None and self.input is not None:
             raise psokit.ConfigError("it names the filled-in template, and there is none", "input")
-        for key, name in (("input", self.input), ("output", self.output)):
+        for key, name in (
+            ("input", self.input),
+            ("output", self.output),
+            ("info_file", self.info_file),
+        ):
             if name is not None and not _is_inside_folder(Path(name)):
                 raise psokit.ConfigError(
                     f"expected a file name within the program's own folder (got {name!r})", key
                 )
         # A copy under the output's name would be read as the cost if the program wrote none.
-        names = [*(path.name for path in self.files), self._input_name(), self.output]
+        names = [
+            *(path.name for path in self.files),
+            self._input_name(),
+            self.output,
+            self.info_file,
+        ]
         places = [Path(name) for name in names if name]
         for place in places:
             if places.count(place) > 1:
                 raise ValueError(f"{place} is named twice among files, input and output")
+        if len(set(self.info)) < len(self.info) or any(name[:1] in "_" for name in self.info):
+            raise psokit.ConfigError("each name must be its own, and not begin with _", "info")
         return self
 
     def _input_name(self) -> str | None:
@@ -108,6 +129,12 @@ class Command(psokit.Objective):
                     "a template",
                     "objective.arguments",
                 )
+        if (
+            self.keep is not None
+            and (self.keep / "best").exists()
+            and not kept.is_ours(self.keep / "best")
+        ):
+            raise psokit.ConfigError(f"{self.keep / 'best'} would be overwritten", "objective.keep")
         return replace(super().bind(calling), function=partial(self._evaluate, Janitor()))
 
     def inputs(self) -> list[Path]:
@@ -129,11 +156,28 @@ class Command(psokit.Objective):
             self._furnish(folder, values)
             try:
                 run_program(arguments, folder, (stdout, stderr), self.timeout, janitor)
-                cost, *constraints = self._read(folder, stdout)
+                cost, *numbers = self._read(folder, stdout)
+                constraints = numbers[: self.constraints]
+                info = self._read_info(folder) | dict(
+                    zip(self.info, numbers[self.constraints :], strict=True)
+                )
             except CommandError as error:
                 said = f". Its stderr ends:\n{words}" if (words := ending(stderr)) else ""
-                raise type(error)(f"`{shlex.join(arguments)}` {error}{said}") from None
-        return psokit.Outcome(cost, constraints) if constraints else cost
+                where = ""
+                if self.keep is not None and not psokit.abandoned():
+                    where = f" (kept in {kept.store(folder, self.keep, 'failed-', stdout, stderr)})"
+                raise type(error)(f"`{shlex.join(arguments)}` {error}{where}{said}") from None
+            if self.keep is not None:
+                info[kept.KEY] = kept.store(folder, self.keep, kept.CANDIDATE, stdout, stderr).name
+        return psokit.Outcome(cost, constraints, info) if constraints or info else cost
+
+    @property
+    def keeps_things(self) -> bool:
+        return self.keep is not None
+
+    def tidy(self, best: dict[str, Any] | None, others: Sequence[dict[str, Any]] | None) -> None:
+        if self.keep is not None:
+            kept.only_best(self.keep, best, others)
 
     def _furnish(self, folder: Path, values: dict[str, str]) -> None:
         for path in self.files:
@@ -149,14 +193,26 @@ class Command(psokit.Objective):
     def _read(self, folder: Path, stdout: IO[bytes]) -> list[float]:
         try:
             if self.output is None:
-                return last_numbers(stdout, 1 + self.constraints)
+                return last_numbers(stdout, 1 + self.constraints + len(self.info))
             with (folder / self.output).open("rb") as file:
-                return last_numbers(file, 1 + self.constraints)
+                return last_numbers(file, 1 + self.constraints + len(self.info))
         except OSError as error:
             raise CommandError(f"gave no cost: {self.output}: {error.strerror}") from None
         except ValueError as error:
             kind = WrongColumns if isinstance(error, psokit.WrongCount) else CommandError
             raise kind(f"gave no cost: {self.output or 'its output'} {error}") from None
+
+    def _read_info(self, folder: Path) -> dict[str, Any]:
+        if self.info_file is None:
+            return {}
+        try:
+            info = json.loads((folder / self.info_file).read_bytes())
+        except (OSError, ValueError) as error:
+            why = getattr(error, "strerror", error)
+            raise CommandError(f"gave no info: {self.info_file}: {why}") from None
+        if not isinstance(info, dict):
+            raise CommandError(f"gave no info: {self.info_file} must hold a JSON object")
+        return info
 
 
 @contextmanager

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import warnings
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from time import perf_counter
 
 from psokit.api.progress import ProgressBar
@@ -18,7 +20,9 @@ from psokit.evaluation.evaluator import Evaluator
 from psokit.evaluation.evidence import Evidence
 from psokit.evaluation.interrupts import Interrupts
 from psokit.evaluation.scoring import Scorer
-from psokit.storage.files import SaveError
+from psokit.files import SaveError
+from psokit.problem.constraints import Info
+from psokit.problem.trials import Trials
 
 
 class Loop:
@@ -27,24 +31,29 @@ class Loop:
     def __init__(self, config: Config) -> None:
         self._session = session = Session(config)
         self.plan = self._session.plan
-        self._evaluator = Evaluator(config, Scorer(self.plan))
+        self._scorer = Scorer(self.plan)
+        self._evaluator = Evaluator(config, self._scorer)
         self._interrupts = Interrupts(is_safe=lambda: session.engine.consistent)
         self._bar = ProgressBar() if config.progress else None
         self._saved_at = 0  # evaluations
+        tidies = self.plan.objective is not None and self.plan.objective.keeps_things
+        self._infos: list[Info] | None = [] if tidies else None  # since it last did
 
     def run(self) -> Result:
         session, evaluator = self._session, self._evaluator
         with closing(evaluator):
             evaluator.open()
-            engine = self.engine = session.start(Evidence(evaluator.evaluate, self.plan.space))
+            evidence = Evidence(evaluator.evaluate, self.plan.space)
+            engine = self.engine = session.start(self._scorer, evidence)
+            evaluator.make_room()
             with closing(engine):
                 return self._finish(engine)
 
     def _finish(self, engine: Engine) -> Result:
-        engine.pending.take_back()
         try:
             with ExitStack() as cleanup:
                 cleanup.enter_context(self._interrupts)
+                cleanup.callback(self._tidy, is_final=True)
                 cleanup.callback(self._save)
                 if self._bar is not None:
                     cleanup.enter_context(self._bar)
@@ -59,45 +68,69 @@ class Loop:
             if self._session.path is not None and not error.result.nfev:
                 self._session.path.unlink(missing_ok=True)  # there is nothing in it to resume
             raise
-        return engine.result()
+        result, remark = engine.result(), self._evaluator.remark()
+        return replace(result, message=f"{result.message} {remark}") if remark else result
 
     def _search(self, engine: Engine) -> None:
         evaluator, interrupts = self._evaluator, self._interrupts
-        attended = self._bar is not None or self._session.path is not None
+        attended = (
+            self._bar is not None or self._session.path is not None or self._infos is not None
+        )
+        ask, tell = (self._ask, self._tell) if attended else (engine.ask, engine.tell)
         while engine.stop is None:
-            evaluator.submit(engine.ask(evaluator.room))
+            evaluator.submit(ask(evaluator.room))
             if interrupts.held is not None:
                 interrupts.release()
-            for trials in evaluator.collect():
-                engine.tell(trials)
+            if engine.stop is None:
+                for trials in evaluator.collect():
+                    tell(trials)
             if interrupts.held is not None:
                 interrupts.release()
             if evaluator.is_hopeless:
                 engine.stop = stopping.GIVEN_UP
-            if attended:
-                self._attend(engine)
         for trials in evaluator.drain():
-            engine.tell(trials)
+            tell(trials)
         interrupts.release()
 
-    def _attend(self, engine: Engine) -> None:
-        if self._session.is_due() and engine.evaluations > self._saved_at:
+    def _ask(self, room: float) -> Trials | None:
+        """The engine's `ask`, with the checkpoint, the journal and the progress bar seen to."""
+        engine, session = self.engine, self._session
+        if session.is_due() and engine.evaluations > self._saved_at:
             self._save()
         if self._bar is not None and self._bar.is_due():
             self._show()
+        trials = engine.ask(room)
+        if room and session.journal is not None:
+            session.journal.asked(room, engine.pending.proposed)
+        return trials
+
+    def _tell(self, trials: Trials) -> None:
+        engine, journal, is_slow = self.engine, self._session.journal, False
+        engine.consistent = False  # a Ctrl-C waits until the engine has these results
+        if journal is not None:
+            with _only_warning():
+                is_slow = journal.landed(trials)
+        if self._infos is not None and trials.info is not None:
+            self._infos += filter(None, trials.info)
+        engine.tell(trials)
+        if is_slow and journal is not None and journal.is_behind:
+            self._save()
+        if engine.pending.landed() is None:
+            self._tidy()
+
+    def _tidy(self, is_final: bool = False) -> None:
+        if self._infos is not None and self.plan.objective is not None:
+            best = self.engine.whole_ledger().standing.best.info
+            others, self._infos = [info for info in self._infos if info is not best], []
+            self.plan.objective.tidy(best, None if is_final else others)
 
     def _save(self) -> None:
         session = self._session
         if session.path is None or not session.engine.consistent:
             return
-        try:
+        with _only_warning():
             session.save(session.path)
             self._saved_at = session.engine.evaluations
-        except SaveError as error:  # ending the run as well would only lose more
-            try:
-                warnings.warn(f"{error}. The last good checkpoint is kept.", stacklevel=1)
-            except UserWarning as warning:  # warnings are errors here
-                warnings.showwarning(warning, UserWarning, __file__, 0)
 
     def _show(self, finished: bool = False) -> None:
         if self._bar is not None:
@@ -110,3 +143,15 @@ class Loop:
             )
             note = f"best {result.fun:.8g}{'' if result.feasible else ' (infeasible)'}"
             self._bar.show(1.0 if finished else share, f"{note} after {result.nfev:,} evaluations")
+
+
+@contextmanager
+def _only_warning() -> Iterator[None]:
+    """Go on after a failed write, since ending the run as well would only lose more."""
+    try:
+        yield
+    except SaveError as error:
+        try:
+            warnings.warn(f"{error}. The last good checkpoint is kept.", stacklevel=1)
+        except UserWarning as warning:  # warnings are errors here
+            warnings.showwarning(warning, UserWarning, __file__, 0)

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import inspect
 import math
+import numbers
+import reprlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,12 +21,20 @@ from psokit.config.model import Config, Role, options_for
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, ObjectiveError, PsokitError
 from psokit.evaluation.evidence import Evidence
-from psokit.evaluation.scoring import ConstraintFailed, Scorer, as_failure
+from psokit.evaluation.scoring import Scorer
+from psokit.options.base import explained
 from psokit.options.references import no_code
 from psokit.options.user_modules import forget_files
-from psokit.problem.numbers import Unreadable
 from psokit.problem.trials import Results, Trials
 from psokit.storage.checkpoint import read_checkpoint
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A point to evaluate, and the id to report its result under."""
+
+    id: int
+    x: Any
 
 
 class Optimizer:
@@ -31,6 +43,8 @@ class Optimizer:
     while not optimizer.done:
         points = optimizer.ask()
         optimizer.tell([f(point) for point in points])
+
+    Or take points one at a time with `suggest`, and report them in any order with `observe`.
     """
 
     __signature__ = inspect.Signature(
@@ -50,10 +64,12 @@ class Optimizer:
             self._start(Session(config))
 
     def _start(self, session: Session) -> None:
-        self._session = session
+        self._session, self._holds_back = session, False
         self._scorer = Scorer(session.plan, objective=False)
         evidence = Evidence(self._constraints_again, session.plan.space)
-        self._engine = session.start(evidence if session.plan.config.constraints else None)
+        self._engine = session.start(
+            self._scorer, evidence if session.plan.config.constraints else None
+        )
         self._engine.prepare()
 
     def _constraints_again(self, position: Floats) -> Trials:
@@ -69,19 +85,16 @@ class Optimizer:
 
     def _read(self, position: Floats, costs: Any) -> Results:
         try:
-            return self._scorer.read(
-                position, list(costs) if isinstance(costs, Iterator) else costs
-            )
-        except Unreadable as error:
-            raise ConfigError(str(error), "costs") from None
-        except ConstraintFailed as error:
-            failure = as_failure(error, located=False)
-            failed = ObjectiveError(f"{failure.source} failed: {failure.cause}")
-            failed.result = self._session.engine.result()
-            raise failed from failure.error
+            given = list(costs) if isinstance(costs, Iterator) else costs
+            return self._scorer.read_or_raise(position, given)
+        except ObjectiveError as error:
+            error.result = self._session.engine.result()
+            raise
 
     def _keep(self) -> None:
-        if self._session.path is not None:  # always, since the caller may never come back
+        if (
+            self._session.path is not None and not self._holds_back
+        ):  # at once, since the caller may never come back
             self._session.save(self._session.path)
 
     @property
@@ -108,9 +121,74 @@ class Optimizer:
         if (trials := engine.pending.out()) is None:
             raise PsokitError("tell needs the points of an ask: call ask first")
         engine.tell(trials.fill(self._read(trials.position, costs)))
-        engine.prepare()  # only the search can say whether the run is done
-        if self.done:
-            engine.close()
+        self._go_on()
+
+    def _go_on(self) -> None:
+        self._engine.prepare()  # only the search can say whether the run is done
+        if self.done and not self._engine.pending.missing:
+            self._engine.close()
+        self._keep()
+
+    def suggest(self, n: int = 1) -> list[Suggestion]:
+        """New points, however many are pending. There are fewer only when the budget runs out."""
+        if not isinstance(n, numbers.Integral) or n < 0:
+            raise ConfigError(f"should be a whole number, 0 or more (got {n!r})", "n")
+        suggestions: list[Suggestion] = []
+        while trials := self._engine.ask(n - len(suggestions)):
+            suggestions += self._as_suggestions(trials)
+        self._keep()
+        return suggestions
+
+    @property
+    def pending(self) -> list[Suggestion]:
+        """The points that have been suggested, and neither observed nor abandoned."""
+        out = self._engine.pending.out()
+        return [] if out is None else self._as_suggestions(out)
+
+    def _as_suggestions(self, trials: Trials) -> list[Suggestion]:
+        points = self._session.plan.space.points(trials.position)
+        return list(map(Suggestion, trials.ids.tolist(), points))
+
+    def observe(self, id: int, cost: Any) -> None:
+        """Report a number or an `Outcome` for a suggested point; NaN if it failed."""
+        trial = self._pending_trial(id)
+        self._engine.tell(trial.fill(self._read(trial.position, [cost])))
+        self._go_on()
+
+    def abandon(self, id: int) -> None:
+        """Give up a suggested point. Its share of the budget is free again."""
+        self._engine.abandon(self._pending_trial(id))
+        self._go_on()
+
+    def add(self, x: Any, cost: Any) -> None:
+        """Report an experiment that was not suggested. It counts as an evaluation."""
+        with explained(key="x"):
+            position = self._session.plan.space.encode(x)
+            if len(position) != 1:
+                raise ConfigError(f"expected one point (got {len(position)})")
+        trial = Trials(0, position, self._engine.ledger.judge)
+        self._engine.add(trial.fill(self._read(position, [cost])))
+        self._go_on()
+
+    def _pending_trial(self, id: Any) -> Trials:
+        pending = self._engine.pending
+        out, is_number = pending.out(), isinstance(id, numbers.Real) and not isinstance(id, bool)
+        if is_number and out is not None and id in out.ids:
+            return out[out.ids == id]
+        is_queued = pending.queued is not None and is_number and id in pending.queued.ids
+        if is_number and id in range(pending.proposed) and not is_queued:
+            raise ConfigError(f"the point {id} has already been observed or abandoned", "id")
+        waiting = reprlib.repr([] if out is None else out.ids.tolist())
+        raise ConfigError(f"no point {id!r} has been suggested. Pending are: {waiting}", "id")
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Write the checkpoint once for all the calls in a block, and not at all if it raises."""
+        self._holds_back = True
+        try:
+            yield
+        finally:
+            self._holds_back = False
         self._keep()
 
     def result(self) -> Result:

@@ -7,14 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from time import perf_counter
 
+from psokit.api.known import start_from_known
 from psokit.config.model import Config, Role, options_for
 from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError
 from psokit.evaluation.evidence import Evidence
+from psokit.evaluation.scoring import Scorer
+from psokit.files import SaveError, locked
 from psokit.storage.checkpoint import Checkpoint, read_checkpoint, reading, write_checkpoint
-from psokit.storage.files import SaveError, locked
 from psokit.storage.fingerprint import Fingerprint, changed_options, fingerprint
+from psokit.storage.journal import Journal, replay
 
 INTERVAL = 2.0
 LONGEST_INTERVAL = 30.0
@@ -40,22 +43,32 @@ class Session:
         self._stored = stored
         self._stamp = _stamp(path)
         self.plan = make_plan(config, stored.earlier if stored else None)
+        self.journal: Journal | None = None
         self._due = 0.0
 
     @cached_property
     def _fingerprint(self) -> Fingerprint:
         return fingerprint(self.plan)
 
-    def start(self, evidence: Evidence | None) -> Engine:
+    def start(self, scorer: Scorer, evidence: Evidence | None) -> Engine:
         """Begin or resume. Stored results are checked against the `evidence`, if there is any."""
-        self.engine = Engine(self.plan)
         stored, self._stored = self._stored, None
+        evidence = evidence if self.plan.config.verify else None
+        if stored is not None:
+            self.engine = self._load(stored)
+        elif self.plan.config.known is None:
+            self.engine = Engine(self.plan)
+        else:
+            checked = evidence if scorer.has_objective else None
+            self.engine = Engine(self.plan, start_from_known(self.plan, scorer, checked))
         try:
             if stored is not None:
-                self._resume(stored)
-                if evidence is not None and self.plan.config.verify:
+                self._catch_up(stored)
+                if evidence is not None:
                     self._verify(stored, evidence)
-            if self.path is not None and self._stamp is None:
+            if scorer.has_objective:  # nobody is evaluating what was out
+                self.engine.pending.take_back()
+            if self.path is not None and (self._stamp is None or scorer.has_objective):
                 self.save(self.path)
         except BaseException as error:
             self.engine.close()
@@ -64,8 +77,8 @@ class Session:
             raise
         return self.engine
 
-    def _resume(self, stored: Checkpoint) -> None:
-        engine, config = self.engine, self.plan.config
+    def _load(self, stored: Checkpoint) -> Engine:
+        config = self.plan.config
         changed = changed_options(stored.config, config, options_for(Role.SHAPE))
         if changed := changed or stored.fingerprint.changed_strategies(self._fingerprint):
             raise ConfigError(
@@ -74,16 +87,25 @@ class Session:
                 "checkpoint",
             )
         with reading(stored.path):
-            engine.load(stored.engine)
-        spent = engine.evaluations + len(stored.unentered)
+            return Engine.resumed(self.plan, stored.engine)
+
+    def _catch_up(self, stored: Checkpoint) -> None:
+        engine, config = self.engine, self.plan.config
+        later = len(stored.unentered) + sum(len(event.get("ids", ())) for event in stored.journal)
+        spent, before = engine.evaluations + later, stored.earlier.stage
         limit = engine.iterations if config.iterations is None else config.iterations
-        if spent > engine.rules.evaluations or engine.iterations > limit:
+        is_lower = (
+            config.max_evaluations != before.max_evaluations and spent > engine.rules.evaluations
+        )
+        if is_lower or engine.iterations > limit:
             raise ConfigError(
                 f"the run is already at iteration {engine.iterations:,} and evaluation {spent:,}: "
                 "resume it with at least the budget that it had",
                 "checkpoint",
             )
         stored.unentered.replay(engine)
+        with reading(stored.path):
+            replay(stored.journal, engine)
 
     def _verify(self, stored: Checkpoint, evidence: Evidence) -> None:
         old, now = stored.fingerprint, self._fingerprint
@@ -111,9 +133,9 @@ class Session:
                 raise SaveError(f"another run has written to {path}, so this one may not")
             digests = self._fingerprint
             started = perf_counter()
-            write_checkpoint(path, self.plan, digests, self.engine.save())
+            journal = write_checkpoint(path, self.plan, digests, self.engine.save())
             if is_own:
-                self._stamp = _stamp(path)
+                self._stamp, self.journal = _stamp(path), journal
         now = perf_counter()
         taken = now - started
         self._due = now + max(INTERVAL, min(100 * taken, LONGEST_INTERVAL), 10 * taken)

@@ -2,8 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,12 +11,14 @@ import typer
 from psokit.api.loop import Loop
 from psokit.api.session import holding
 from psokit.cli.console import FAILED, output_to_stderr
+from psokit.cli.folder import made, refuse_strangers, write_result
 from psokit.config.formats import parse_toml, parse_yaml, read_file, with_option
 from psokit.config.model import Config
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, Interrupted, ObjectiveError
+from psokit.files import write_text
 from psokit.options.references import relative_to
-from psokit.storage.files import write_text
+from psokit.storage.stored_run import CHECKPOINT
 
 
 def run(
@@ -28,7 +29,7 @@ def run(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     out: Annotated[
-        Path | None, typer.Option(help="A folder for the checkpoint, the result and the config.")
+        Path | None, typer.Option(help="A folder for the checkpoint, result, trials and config.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue from the checkpoint.")] = False,
     plot: Annotated[Path | None, typer.Option(help="Draw convergence and diversity here.")] = None,
@@ -39,10 +40,8 @@ def run(
     for setting in settings or ():
         table = with_option(table, *_parse_setting(setting))
     if out is not None:
-        if not (out / "checkpoint.npz").exists():  # else the files are an earlier run's
-            for path in filter(Path.exists, (out / "config.json", out / "result.json")):
-                raise ConfigError(f"{path} would be overwritten: name another folder", "--out")
-        table["checkpoint"] = out.absolute() / "checkpoint.npz"
+        refuse_strangers(out)
+        table["checkpoint"] = out.absolute() / CHECKPOINT
     if resume:
         table["resume"] = True
     if plot or animate:
@@ -51,23 +50,10 @@ def run(
         with output_to_stderr(), relative_to(file.parent):
             config = Config(**table)
             if out is not None:
-                stack.enter_context(_made(out))
+                stack.enter_context(made(out))
             stack.enter_context(holding(config.checkpoint))
             loop = Loop(config)
         _run(loop, as_json, out, plot, animate)
-
-
-@contextmanager
-def _made(folder: Path) -> Iterator[None]:
-    """A folder that is removed again if it is new and a refusal leaves it empty."""
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        yield
-    finally:
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
 
 
 def _run(
@@ -110,6 +96,6 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
 def _report(result: Result, as_json: bool, out: Path | None) -> None:
     typer.echo(result.to_json() if as_json else result.summary(variables=1000))
     if out is not None:
-        write_text(out / "result.json", result.to_json())
+        write_result(result, out)
         config = json.dumps(result.config.to_dict(), indent=2, default=str)
         write_text(out / "config.json", config)

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from psokit.cli.console import FAILED, output_to_stderr, say
+from psokit.cli.folder import write_trials
 from psokit.errors import ConfigError, counted, import_extra
+from psokit.files import write_text
+from psokit.storage.stored_run import CHECKPOINT, read_run
 
 if TYPE_CHECKING:
     from psokit.studies.analysis import Comparison
@@ -57,10 +60,26 @@ def compare(
             raise typer.Exit(FAILED)
 
 
-def report(folder: Annotated[Path, typer.Argument(help="The folder of a study.")]) -> None:
-    """Rebuild a study's tables and report from its stored runs."""
+def report(folder: Annotated[Path, typer.Argument(help="The folder of a study or a run.")]) -> None:
+    """Print the state of a study or a run, finished or not, and write its tables and report."""
     from psokit.studies.outputs import REPORT_NEEDS, write_outputs
+    from psokit.studies.store import FILE_NAME
 
+    if (folder / CHECKPOINT).is_file() and not (folder / FILE_NAME).exists():
+        run = read_run(folder)
+        typer.echo(run.result.summary(variables=1000))
+        if run.pending:
+            typer.echo(f"  pending: {run.pending}")
+        write_trials(run.result, folder)
+        for module in REPORT_NEEDS:
+            import_extra(module, "report")
+        from psokit.report.run import as_html
+
+        write_text(folder / "report.html", as_html(run))
+        say(f"The report is {folder / 'report.html'}")
+        return
+    if not (folder / FILE_NAME).exists():
+        raise ConfigError(f"there is no {folder / FILE_NAME} of a study, or {CHECKPOINT} of a run")
     comparison = write_outputs(folder)
     _show(comparison, folder)
     for module in REPORT_NEEDS:

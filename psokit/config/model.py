@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from enum import Flag, auto
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import (
     BeforeValidator,
     Field,
@@ -21,26 +21,16 @@ from pydantic import (
 )
 
 from psokit.errors import ConfigError
-from psokit.options.base import Model
+from psokit.options.base import Model, plain
 from psokit.options.references import Function, RelativePath, absolute
 from psokit.options.strategy import Chosen
 from psokit.problem.constraints import Constraint, read_constraints
+from psokit.problem.table import Table
 from psokit.problem.variables import Variables, as_table, read_variables
 from psokit.swarm.strategies import Mutations
 
 MAX_SWARM_SIZE = 200_000_000
 """The most particles × coordinates. A run holds several arrays of this size, 1.6 GB each."""
-
-
-def plain(value: Any) -> Any:
-    """The user's data as JSON can hold it. Other objects become their text."""
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return value if isinstance(value, str | int | float | None) else repr(value)
 
 
 def _dump_space(space: Variables) -> Any:
@@ -64,6 +54,14 @@ def _read_executor(executor: Any) -> Any:
         'expected an Executor, a Dask Client or cluster, or { name = "dask", address = "..." } '
         f"(got {reprlib.repr(executor)})"
     )
+
+
+def _read_known(known: Any) -> Any:
+    if isinstance(known, str | Path):
+        return absolute(known)
+    if isinstance(known, Table) or hasattr(known, "iloc"):
+        return known
+    raise ConfigError(f"expected a Table, a DataFrame or a path (got {reprlib.repr(known)})")
 
 
 class Stage(Model):
@@ -100,6 +98,13 @@ _Executor = Annotated[
     Any,
     PlainValidator(_read_executor, json_schema_input_type=DaskAddress),
     PlainSerializer(lambda e: dict(e) if isinstance(e, DaskAddress) else None, when_used="json"),
+]
+_Known = Annotated[
+    Any,
+    PlainValidator(_read_known, json_schema_input_type=str),
+    PlainSerializer(
+        lambda k: str(k) if isinstance(k, Path) else f"<{len(k)} rows>", when_used="json"
+    ),
 ]
 _Args = Annotated[
     Any, PlainValidator(_read_args), _Data, WithJsonSchema({"type": ["array", "object"]})
@@ -184,8 +189,15 @@ class Config(Model):
     ranking: Chosen | None = _option("Which results the swarm takes for better.", _PART)
     restart: Literal[False] | Chosen | None = _option("When to start anew; false for never.", _PART)
     polish: bool | Chosen | None = _option("A local search from the best point.", _STRATEGY)
+    noisy: bool | Literal["auto"] | None = _option(
+        "Whether a point may give another value when repeated. If not, none is repeated.", _STRATEGY
+    )
     seed: int | None = _option("Fixes the run; drawn and recorded if not given.", Role.SHAPE, ge=0)
     x0: Annotated[Any, _Data] = _option("One starting point, or several.", _DEFINITION)
+    known: _Known | None = _option(
+        "Earlier evaluations: a table, a CSV file, a checkpoint or an --out folder.",
+        Role.TRUSTED | Role.PATH,
+    )
     backend: str = _option(
         "auto, numpy or numba. The result is the same on each.", Role.ALGORITHM, "auto"
     )
@@ -219,6 +231,11 @@ class Config(Model):
     executor: _Executor | None = _option(
         "An Executor or a Dask cluster that evaluates.", Role.EVALUATION | Role.TRUSTED
     )
+    asynchronous: bool = _option(
+        "Let no worker wait for a slow point. The run then depends on timing.",
+        Role.EVALUATION,
+        False,
+    )
     timeout: float | None = _option("Seconds after which an evaluation is ended.", _HANDLING, gt=0)
     retries: int = _option("How often a failed evaluation is tried again.", _HANDLING, 0, ge=0)
     on_error: Literal["raise", "skip"] = _option(
@@ -230,6 +247,7 @@ class Config(Model):
     resume: bool = _option("Continue from the checkpoint, if it exists.", Role.TRUSTED, False)
     verify: bool = _option("Check stored results by evaluating a few again.", default=True)
     progress: bool = _option("Show a progress bar on standard error.", Role.EVALUATION, False)
+    keep_trials: bool | None = _option("Keep every evaluation; by default, unless that is costly.")
     record_positions: bool = _option(
         "Keep every iteration's positions in the history.", default=False
     )

@@ -59,6 +59,8 @@ class Plan:
     seed: int
     x0: Floats | None
     horizon: Horizon
+    is_quick: bool
+    """Whether points are evaluated in batches, with no checkpoint."""
 
     @property
     def sign(self) -> float:
@@ -74,6 +76,14 @@ class Plan:
         return Task(
             self.space, judge, self.x0, horizon.max_evaluations, horizon.iterations, standing
         )
+
+    def trial_log_size(self) -> tuple[int, bool]:
+        """How many evaluations to expect, or 0, and whether keeping them could slow the run."""
+        config, main = self.config, self.searcher
+        planned = config.max_evaluations or 0
+        if config.iterations is not None and isinstance(main, SwarmPlan):
+            planned = min(planned or 2**63, (config.iterations + 1) * main.particles)
+        return planned, self.is_quick
 
     def strategies(self) -> Iterator[Strategy]:
         """All that shape the search."""
@@ -128,6 +138,7 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
         "space": variables,
         "preset": None,
         "polish": polish,
+        "noisy": base.get("noisy") if config.noisy is None else config.noisy,
         "seed": seed,
         "x0": None if x0 is None else space.as_containers(config.x0),  # the caller may change it
         "horizon": None if horizon == budget else horizon,
@@ -136,8 +147,10 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
         "checkpoint": None,
         "resume": False,
     }
+    takes_batches = objective is not None and objective.takes_batches(config.vectorized)
+    is_quick = takes_batches and config.checkpoint is None
     config = config.model_copy(update=resolved)
-    plan = Plan(config, preset, space, objective, searcher, polish, seed, x0, horizon)
+    plan = Plan(config, preset, space, objective, searcher, polish, seed, x0, horizon, is_quick)
     if horizon.iterations is None and horizon.max_evaluations is None:
         for strategy in filter(lambda strategy: strategy.uses_progress, plan.strategies()):
             raise ConfigError(f"{strategy.name!r} {NO_HORIZON}", strategy.kind)

@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from psokit.config.model import Config, plain
+from psokit.config.model import Config
 from psokit.config.registry import KINDS, Entry, Registry
 from psokit.config.resolve import DEFAULT_PRESET
+from psokit.options.base import plain
 
 _NUMBER = {"type": "number"}
 _FLAG = {"type": "boolean"}

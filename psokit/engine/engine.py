@@ -3,12 +3,14 @@
 It numbers the points that its search proposes, hands them out within the budget, and takes their
 results in any pieces and any order. A whole batch goes to the ledger and then to the search, and
 the stopping rules are checked. So the order in which results arrive changes nothing.
+
+A caller may also ask for more before a batch is whole. Batches then *overlap*, and each result is
+passed on as it lands.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from time import perf_counter
 
 from psokit.arrays import Saved
@@ -16,22 +18,18 @@ from psokit.config.resolve import Plan
 from psokit.engine import stopping
 from psokit.engine.generators import Generators
 from psokit.engine.ledger import Ledger
+from psokit.engine.opening import Start, open_search
 from psokit.engine.pending import Pending
-from psokit.engine.plugin_search import PluginSearch
 from psokit.engine.result import Result
-from psokit.engine.sequence import Sequence
 from psokit.engine.stopping import Stop
-from psokit.engine.swarm_search import SwarmSearch
 from psokit.errors import ObjectiveError, summarise
 from psokit.problem.trials import Trials
-from psokit.search.searcher import Search, Searcher
-from psokit.search.task import Task
 
 
 class Engine:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.ledger = ledger = Ledger(plan)
+    def __init__(self, plan: Plan, start: Start | None = None) -> None:
+        self.plan, self._start = plan, start
+        self.ledger = ledger = Ledger(plan.config, plan.space, plan.trial_log_size())
         self.pending = Pending(ledger.judge)
         self.rules = stopping.Rules(plan, ledger.standing)
         self.stop: Stop | None = None
@@ -41,12 +39,13 @@ class Engine:
         self.iterations = -1  # those whose results are in, not counting the start
 
         self._standing = ledger.standing
+        self._has_gained = False  # in this iteration
         self._stall = 0
         self._idle = 0  # iterations in a row with nothing to evaluate
         self._callback = plan.config.callback
         self._record_positions = plan.config.record_positions
         self._rngs = Generators(plan.seed)
-        self._search = _open_search(plan, plan.task(ledger.judge, ledger.standing), self._rngs)
+        self._search = open_search(plan, ledger, self._rngs, start)
 
     @property
     def evaluations(self) -> int:
@@ -56,10 +55,12 @@ class Engine:
     def ask(self, room: float) -> Trials | None:
         """Up to `room` trials to evaluate, within the budget. Their positions are not a copy."""
         pending = self.pending
-        if room and pending.queued is None:
-            self.prepare()
         allowed = self.rules.evaluations - self._standing.evaluations - pending.taken
-        if self.stop is not None or pending.queued is None or not (room and allowed):
+        if not room or allowed <= 0:
+            return None
+        if pending.queued is None:
+            self._propose_more() if pending.taken else self.prepare()
+        if self.stop is not None or pending.queued is None:
             return None
         self.consistent = False
         trials = pending.take(room if room < allowed else allowed)
@@ -70,7 +71,7 @@ class Engine:
         """Have the search propose its next batch, unless one is pending, or else end the run."""
         pending, rules = self.pending, self.rules
         while self.stop is None and pending.queued is None and not pending.taken:
-            self.consistent = False
+            self.consistent = pending.overlaps = False
             while pending.proposed >= rules.until:
                 rules.next_stage()
             ending = rules.by_iterations(self.iterations, self._stall)
@@ -85,27 +86,67 @@ class Engine:
                 self.stop = ending or stopping.FINISHED
             self.consistent = True
 
+    def _propose_more(self) -> None:
+        """Have the search propose points although earlier ones are still out, if it can."""
+        pending, rules = self.pending, self.rules
+        self._overlap()
+        while pending.proposed >= rules.until:
+            rules.next_stage()
+        for _ in range(stopping.IDLE_LIMIT):
+            if self.stop or rules.by_iterations(self._search.iterations, self._stall):
+                return
+            self.consistent = False
+            points = self._search.ask_more()
+            if points is not None and len(points):
+                pending.add(points)
+            self.consistent = True
+            if points is None or len(points):
+                return
+
+    def _overlap(self) -> None:
+        """Stop waiting for a whole batch, and pass on what has landed of it."""
+        self.pending.overlap()
+        if self.pending.landed() is not None:
+            self._learn(self.pending.release())
+
     def tell(self, trials: Trials) -> None:
         """Take the results of some of the trials that were asked for."""
         self.consistent = False
-        if not self.pending.land(trials):
+        if self.pending.land(trials):
+            self._learn(self.pending.release())
+        else:
             self.consistent = True
             self._check_midway()
-            return
-        trials, ledger, search = self.pending.release(), self.ledger, self._search
+
+    def add(self, trials: Trials) -> None:
+        """Take the results of points that nobody asked for."""
+        self._overlap()
+        self._learn(self.pending.number(trials))
+
+    def abandon(self, trials: Trials) -> None:
+        """Give up trials that are out. They use no budget, and the search takes them as failed."""
+        self._overlap()
+        self.pending.land(trials.fail())
+        self._search.hear(self.pending.release())
+
+    def _learn(self, trials: Trials) -> None:
+        ledger, search = self.ledger, self._search
+        self.consistent = False
         has_gained = ledger.add(trials)
-        search.tell(trials)
+        search.hear(trials) if self.pending.overlaps else search.tell(trials)
         if search.iterations != self.iterations:
             self.iterations = search.iterations
-            self._stall = 0 if has_gained else self._stall + 1
+            self._stall = 0 if has_gained or self._has_gained else self._stall + 1
+            self._has_gained = False
             ledger.add_row()
             if self._record_positions:
                 ledger.add_frame(search.population(trials))
         elif has_gained:
+            self._has_gained = True
             ledger.add_row()
         self._idle = 0 if trials.size else self._idle + 1
         self.consistent = True
-        self.stop = self.rules.after_batch(self._standing, self._idle)
+        self.stop = self.rules.after_batch(self._standing, self._idle) or self.stop
         if self._callback is not None:
             self._call_back()
 
@@ -114,12 +155,11 @@ class Engine:
         if self.evaluations >= self.rules.evaluations:
             self.stop = self.rules.after_batch(self.whole_ledger().standing, 0)
         elif self.evaluations:
-            self.stop = self.rules.by_clock()
+            self.stop = self.stop or self.rules.by_clock()
 
     def _call_back(self) -> None:
         assert self._callback is not None
-        ending = self.rules.by_iterations(self.iterations, self._stall)
-        result = self.result(self.stop or ending)
+        result = self.result(self.stop or self.rules.by_iterations(self.iterations, self._stall))
         try:
             if self._callback(result):
                 self.stop = self.stop or stopping.BY_CALLBACK
@@ -136,52 +176,53 @@ class Engine:
     def result(self, stop: Stop | None = None) -> Result:
         ledger = self.whole_ledger()
         iterations = self.iterations if ledger is self.ledger else self._search.iterations
-        stop = stop or self.stop or stopping.RUNNING
-        remark = self._search.remark(self.evaluations)
-        return ledger.result(max(iterations, 0), stop, remark)
+        return ledger.result(
+            max(iterations, 0), stop or self.stop or stopping.RUNNING, self._remark()
+        )
+
+    def _remark(self) -> str:
+        remarks = self._search.remark(self.evaluations), self._start.remark if self._start else ""
+        return " ".join(filter(None, remarks))
 
     def close(self) -> None:
         self._search.close()
 
     def save(self) -> Saved:
         return {
+            "start": self._start and self._start.save(),
             "ledger": self.ledger.save(),
             "pending": self.pending.save(),
             "search": self._search.save(),
             "generators": self._rngs.save(),
             "iterations": self.iterations,
+            "has_gained": self._has_gained,
             "stall": self._stall,
             "idle": self._idle,
             "seconds": perf_counter() - self.rules.started,
-            "stopped_by_callback": self.stop is stopping.BY_CALLBACK,
+            "stop": self.stop and vars(self.stop),
+            "remark": self._remark(),
         }
 
-    def load(self, saved: Saved) -> None:
+    @classmethod
+    def resumed(cls, plan: Plan, saved: Saved) -> Engine:
         """Go on from a saved state, under limits that may have changed."""
+        engine = cls(plan, saved["start"] and Start(**saved["start"]))
+        cls._load(engine, saved)
+        return engine
+
+    def _load(self, saved: Saved) -> None:
         self.ledger.load(saved["ledger"])
         self.pending.load(saved["pending"])
         self._search.load(saved["search"])
         self._rngs.load(saved["generators"])
-        self.iterations = saved["iterations"]
+        self.iterations, self._has_gained = saved["iterations"], saved["has_gained"]
         self._stall, self._idle = saved["stall"], saved["idle"]
         self.rules.started -= saved["seconds"]
         if self.evaluations >= self.rules.failures:  # the cause may have been mended
             self.rules.failures += self.evaluations
-        if self.pending.taken or self.pending.queued is not None or not self.evaluations:
+        if self.pending.landed() is not None or not self.evaluations:
             self._check_midway()
         else:
             self.stop = self.rules.after_batch(self._standing, self._idle)
-            if self._callback is not None and saved["stopped_by_callback"]:
+            if self._callback is not None and saved["stop"] == vars(stopping.BY_CALLBACK):
                 self._call_back()
-
-
-def _open_search(plan: Plan, task: Task, rngs: Generators) -> Search:
-    own = task
-    if plan.polish is not None and task.budget is not None:  # schedules end before the polish
-        own = replace(task, budget=task.budget - plan.polish.reserve(task, task.budget))
-    main = (
-        PluginSearch(plan.searcher, own, rngs["searcher"], x0_first=True)
-        if isinstance(plan.searcher, Searcher)
-        else SwarmSearch(plan.searcher, own, rngs)
-    )
-    return main if plan.polish is None else Sequence(main, plan.polish, task, rngs["polish"])

@@ -58,8 +58,7 @@ class Flight:
     def launch(self, given: Floats | None) -> None:
         """Place the swarm, its first particles at the `given` positions."""
         spares = self._place(given)
-        if given is None or len(given) < self.swarm.particles:
-            self._spares = spares
+        self._spares = spares if given is None or len(given) < self.swarm.particles else None
         self._start_strategies()
 
     def follow(self, old: Flight, rows: Indices, given: Floats | None) -> None:
@@ -140,6 +139,30 @@ class Flight:
             self._rank(swarm, self.states["ranking"], self._ranking_rng)
         except Exception as error:
             blame(self.parts.ranking, error)
+
+    def learn_seated(self) -> None:
+        """Have the ranking update the bests of particles that came with their results."""
+        self._rows = self._spares = None
+        self.learn(self.swarm.latest)
+
+    def place_again(self) -> None:
+        """Other starting positions, drawn as near each other as the last were."""
+        swarm = self.swarm
+        low, high = swarm.best_position.min(axis=0), swarm.best_position.max(axis=0)
+        is_local = 0 < np.mean((high - low) / swarm.span) < 0.5
+        shape, self._rows = swarm.position.shape, None
+        swarm.active[:] = True
+        self.launch(self._rngs["initializer"].uniform(low, high, shape) if is_local else None)
+
+    def advance_again(self) -> None:
+        """Move the particles from their bests, with nothing new to learn from."""
+        swarm = self.swarm
+        swarm.position, swarm.latest = swarm.best_position, swarm.bests.copy()
+        swarm.cost, swarm.violation = swarm.best_cost.copy(), swarm.best_violation.copy()
+        learns, self._rule_learns = self._rule_learns, False
+        self.advance()
+        self._rule_learns = learns
+        swarm.iteration -= 1
 
     def _with_skipped(self, trials: Trials, rows: Indices) -> Trials:
         """A row for every particle. A skipped one keeps its result, unless it has moved."""

@@ -1,4 +1,4 @@
-"""The *ledger* is a run's own account, apart from any search: counts, best point and history."""
+"""The *ledger* is a run's own account, apart from any search: counts, best, history and trials."""
 
 from __future__ import annotations
 
@@ -9,22 +9,29 @@ from copy import copy
 import numpy as np
 
 from psokit.arrays import Floats, Saved
-from psokit.config.resolve import Plan
+from psokit.config.model import Config
 from psokit.engine.result import FailedPoint, Failures, History, Result
 from psokit.engine.stopping import Stop
+from psokit.engine.trial_log import TrialLog
 from psokit.errors import counted
 from psokit.problem import comparing
+from psokit.problem.columns import variable_names
 from psokit.problem.judge import Judge
+from psokit.problem.space import Space
 from psokit.problem.trials import Trials
 from psokit.search.task import Best, Standing
 
 FAILURES_KEPT = 5
+_BOUNDS_NAMED = 5
 
 
 class Ledger:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self.judge = Judge(plan.sign, plan.config.constraints)
+    def __init__(self, config: Config, space: Space, size: tuple[int, bool]) -> None:
+        """`size` is how many evaluations to expect, and whether they come quickly."""
+        self._config, self._space = config, space
+        self.judge = Judge(1.0 if config.direction == "minimize" else -1.0, config.constraints)
+        self._log = TrialLog(config, 8 * (space.dimensions + 4), *size)
+        self._unlogged: Trials | None = None
         self.standing = Standing()
         self._failures: list[tuple[Floats, str]] = []
         self._witnesses: list[Trials] = []  # an early trial and a later one, to check a resume by
@@ -42,29 +49,34 @@ class Ledger:
             self._add_witness(trials)
         if trials.causes:
             self._add_failures(trials)
-        if trials.constraints is not None:
-            return self._add_constrained(trials, trials.constraints)
-        index, best = trials.cheapest(), standing.best
-        value = trials.values.item(index)
-        least = self.judge.sign * value if value == value else math.inf
-        if least >= best.key[1] and best.position is not None:
-            return False
-        key = (0.0, least) if least < math.inf else comparing.WORST
-        standing.best = Best(key, value, trials.position[index].copy())
-        return True
+        return self.add_known(trials)
 
-    def _add_constrained(self, trials: Trials, constraints: Floats) -> bool:
-        feasibility, best = self.judge.feasibility, self.standing.best
-        assert feasibility is not None
-        excess, cost = trials.excess, trials.cost
-        if feasibility.scale is None:
-            feasibility.calibrate(feasibility.typical_sizes(excess[cost < np.inf]))
-        index, key = comparing.first(cost, feasibility.violation(excess, cost))
-        if key >= best.key and best.position is not None:
-            return False
-        largest = float(feasibility.beyond_tolerance(excess[index]).max(initial=0.0))
-        value, position = trials.values.item(index), trials.position[index].copy()
-        self.standing.best = Best(key, value, position, constraints[index].copy(), largest)
+    def add_known(self, trials: Trials) -> bool:
+        """Take trials without counting them."""
+        if self._log.why_not is None and self._unlogged is None:
+            self._log.add(trials)
+        best, constraints = self.standing.best, trials.constraints
+        if constraints is None:
+            row = trials.cheapest()
+            value = trials.values.item(row)
+            cost = self.judge.sign * value if value == value else math.inf
+            if cost >= best.key[1] and best.position is not None:
+                return False
+            key = (0.0, cost) if cost < math.inf else comparing.WORST
+            best = Best(key, value, trials.position[row].copy())
+        else:
+            feasibility, excess = self.judge.feasibility, trials.excess
+            assert feasibility is not None
+            self.judge.calibrate(excess, trials.cost)
+            row, key = comparing.first(trials.cost, feasibility.violation(excess, trials.cost))
+            if key >= best.key and best.position is not None:
+                return False
+            best = Best(key, trials.values.item(row), trials.position[row].copy())
+            best.constraints = constraints[row].copy()
+            best.excess = float(feasibility.beyond_tolerance(excess[row]).max(initial=0.0))
+        if trials.info is not None:
+            best.info = trials.info[row]
+        self.standing.best = best
         return True
 
     def _add_witness(self, trials: Trials) -> None:
@@ -105,31 +117,46 @@ class Ledger:
             return self
         twin = copy(self)
         twin.standing, twin.judge = copy(self.standing), self.judge.copy()
+        twin._unlogged = trials  # noqa: SLF001
         twin.add(trials)
         return twin
 
     def result(self, iterations: int, stop: Stop, remark: str) -> Result:
-        plan, best, evaluations = self._plan, self.standing.best, self.standing.evaluations
+        space, best, evaluations = self._space, self.standing.best, self.standing.evaluations
         violation, cost = best.key
         usable = cost < math.inf
         feasible = violation == 0 if usable else not self.judge.has_constraints
         logged = self._history[-3] if self._history else 0
         last = (evaluations, best.value, best.excess) if evaluations > logged else ()
-        examples = (FailedPoint(plan.space.point(x), cause) for x, cause in self._failures)
+        examples = (FailedPoint(space.point(x), cause) for x, cause in self._failures)
+        on_bounds = self._on_bounds() if usable and stop.sound else ""
+        values = [] if best.constraints is None or best.is_inferred else best.constraints.tolist()
         return Result(
-            x=None if best.position is None else plan.space.point(best.position),
+            x=None if best.position is None else space.point(best.position),
             fun=best.value,
             nfev=evaluations,
             nit=iterations,
             success=stop.sound and usable and feasible,
-            message=f"{self._complaint()} {stop.message} {remark}".strip(),
+            message=" ".join(filter(None, (self._complaint(), stop.message, remark, on_bounds))),
             feasible=feasible,
             violation=best.excess if usable or feasible else math.inf,
             failures=Failures(self.standing.failures, tuple(examples)),
             history=History(self._history, last, self._frames),
-            seed=plan.seed,
-            config=plan.config,
+            seed=self._config.seed or 0,
+            config=self._config,
+            constraints=dict(zip(self.judge.names, values, strict=True)) if values else {},
+            info={key: value for key, value in (best.info or {}).items() if key[:1] != "_"},
+            _trials=self._log.so_far(space, self.judge, self._unlogged),
         )
+
+    def _on_bounds(self) -> str:
+        position = self.standing.best.position
+        if position is None or not (ends := self._space.on_bounds(position)):
+            return ""
+        names = variable_names(self._space)
+        shown = ", ".join(f"{names[index]} ({side})" for index, side in ends[:_BOUNDS_NAMED])
+        more = f" and {len(ends) - _BOUNDS_NAMED:,} more" * (len(ends) > _BOUNDS_NAMED)
+        return f"On a bound: {shown}{more}."
 
     def _complaint(self) -> str:
         standing = self.standing
@@ -154,6 +181,7 @@ class Ledger:
             "judge": self.judge.save(),
             "evaluations": self.standing.evaluations,
             "best": {name: getattr(best, name) for name in Best.__slots__},
+            "trials": self._log.save(),
             "witnesses": [witness.save() for witness in self._witnesses],
             "failure_count": self.standing.failures,
             "failures": self._failures,
@@ -168,6 +196,7 @@ class Ledger:
         self.standing.best = Best(**saved["best"] | {"key": tuple(saved["best"]["key"])})
         self.standing.failures = saved["failure_count"]
         self._failures = [(position, cause) for position, cause in saved["failures"]]
+        self._log.load(saved["trials"], self.judge)
         self._witnesses = [Trials.load(witness, self.judge) for witness in saved["witnesses"]]
         self._next_witness = 8 * self.standing.evaluations if self._witnesses else 0
         self._history = array("d", saved["history"].tobytes())

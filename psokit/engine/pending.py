@@ -23,6 +23,8 @@ class Pending:
         """How many are out or landed."""
         self.missing = 0
         """How many are out."""
+        self.overlaps = False
+        """Whether results are passed on as they land, and not as a whole batch."""
         self._taken: list[Trials] = []
         self._landed: list[Trials] = []
 
@@ -47,10 +49,10 @@ class Pending:
         return trials
 
     def land(self, trials: Trials) -> bool:
-        """Take results. Returns whether the batch is now whole."""
+        """Take results. Returns whether there are now some to pass on."""
         self._landed.append(trials)
         self.missing -= trials.size
-        return not self.missing and self.queued is None
+        return self.overlaps or (not self.missing and self.queued is None)
 
     def landed(self) -> Trials | None:
         """The trials that have results, in order."""
@@ -60,13 +62,27 @@ class Pending:
         return self._landed[0] if self._landed else None
 
     def release(self) -> Trials:
-        """Give up the whole batch."""
+        """Give up the trials that have landed."""
         landed = self._landed[0] if len(self._landed) == 1 else self.landed()
         assert landed is not None
+        out = self.out() if self.missing else None
         self._taken.clear()
         self._landed.clear()
-        self.taken = 0
+        self.taken = self.missing
+        if out is not None:
+            self._taken.append(out)
         return landed
+
+    def overlap(self) -> None:
+        if not self.overlaps:  # the search may now change the arrays that it proposed
+            self.overlaps = True
+            self._taken = [trials.copy() for trials in self._taken]
+            self.queued = self.queued and self.queued.copy()
+
+    def number(self, trials: Trials) -> Trials:
+        """Give ids to trials that no search proposed."""
+        self.proposed += trials.size
+        return trials.renumbered(np.arange(self.proposed - trials.size, self.proposed))
 
     def out(self) -> Trials | None:
         """The trials that still await their results."""
@@ -87,7 +103,7 @@ class Pending:
     def save(self) -> Saved:
         groups = {"queued": self.queued, "out": self.out(), "landed": self.landed()}
         saved = {name: None if group is None else group.save() for name, group in groups.items()}
-        return {"proposed": self.proposed, **saved}
+        return {"proposed": self.proposed, "overlaps": self.overlaps, **saved}
 
     def load(self, saved: Saved) -> None:
         queued, out, landed = (
@@ -95,6 +111,6 @@ class Pending:
             for name in ("queued", "out", "landed")
         )
         self.proposed, self.queued = saved["proposed"], next(iter(queued), None)
-        self._taken, self._landed = out, landed
+        self._taken, self._landed, self.overlaps = out, landed, saved["overlaps"]
         self.missing = sum(map(len, out))
         self.taken = self.missing + sum(map(len, landed))

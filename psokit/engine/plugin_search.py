@@ -2,66 +2,126 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 from numpy.random import Generator
 
-from psokit.arrays import Floats, Saved
+from psokit.arrays import Floats, Mask, Saved
 from psokit.engine.blame import blame, blaming
-from psokit.problem.trials import Trials
+from psokit.problem.trials import Row, Trials
 from psokit.search.searcher import Search, Searcher
 from psokit.search.task import Task
+
+
+@dataclass
+class _Copy:
+    search: Search
+    asked: Floats | None = None
+    results: dict[int, Row] = field(default_factory=dict)  # those heard so far, by row
 
 
 class PluginSearch(Search):
     """It clips points to the bounds, counts iterations, and names the plugin in any error.
 
-    With `x0_first`, the starting points are evaluated before the plugin is asked.
+    A plugin hears of each batch whole. Where more points are wanted meanwhile, further copies of
+    it run beside the first. With `x0_first`, the starting points are evaluated before any is asked.
     """
 
     def __init__(self, searcher: Searcher, task: Task, rng: Generator, x0_first: bool) -> None:
         self._searcher, self._task, self._rng = searcher, task, rng
         self._x0_waits = x0_first and task.x0 is not None
-        with blaming(searcher):
-            self._search = searcher.open(task, rng)
+        self._copies: list[_Copy] = []
+        self._open()
+
+    def _open(self) -> _Copy:
+        task = replace(self._task, x0=None) if self._copies else self._task
+        with blaming(self._searcher):
+            self._copies.append(_Copy(self._searcher.open(task, self._rng)))
+        return self._copies[-1]
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._copies[0].asked is not None
 
     def ask(self) -> Floats | None:
-        try:
-            points = self._task.x0 if self._x0_waits else self._checked(self._search.ask())
-        except Exception as error:
-            blame(self._searcher, error)
+        return self._ask(self._copies[0])
+
+    def ask_more(self) -> Floats | None:
+        for copy in self._copies:
+            if copy.asked is None and (
+                (points := self._ask(copy)) is not None or copy is self._copies[0]
+            ):
+                return points
+        return self._ask(self._open())
+
+    def _ask(self, copy: _Copy) -> Floats | None:
+        if self._x0_waits:
+            self._x0_waits, points = False, self._task.x0
+        else:
+            try:
+                points = copy.asked = self._confined(copy.search.ask(), copy)
+            except Exception as error:
+                blame(self._searcher, error)
         self.iterations += points is not None
         return points
 
     def conclude(self) -> Floats | None:
+        first = self._copies[0]
         with blaming(self._searcher):
-            return self._checked(self._search.conclude())
+            first.asked = self._confined(first.search.conclude(), first)
+        return first.asked
 
-    def _checked(self, given: Floats | None) -> Floats | None:
-        if given is None or self._search.confines:
-            return given
-        return self._task.confine(given, self._rng)
+    def _confined(self, points: Floats | None, copy: _Copy) -> Floats | None:
+        if points is None or copy.search.confines:
+            return points
+        return self._task.confine(points, self._rng)
 
     def tell(self, trials: Trials) -> None:
-        if self._x0_waits:
-            self._x0_waits = False
-            return
+        if self.is_waiting:  # else they are the starting points
+            self._tell(self._copies[0], trials)
+
+    def _tell(self, copy: _Copy, trials: Trials) -> None:
+        copy.asked, copy.results = None, {}
         try:
-            self._search.tell(trials)
+            copy.search.tell(trials)
         except Exception as error:
             blame(self._searcher, error)
 
+    def hear(self, trials: Trials) -> None:
+        self.claim(trials)
+
+    def claim(self, trials: Trials) -> Mask:
+        """Take the results that it is waiting for, and say which those were."""
+        claimed, rows = np.zeros(len(trials), dtype=bool), trials.rows()
+        for copy in self._copies:
+            if (asked := copy.asked) is None:
+                continue
+            for index in np.flatnonzero(~claimed):
+                matches = np.flatnonzero((asked == trials.position[index]).all(axis=1)).tolist()
+                if (row := next((r for r in matches if r not in copy.results), None)) is not None:
+                    copy.results[row], claimed[index] = rows[index], True
+            if len(copy.results) == len(asked):
+                whole = [copy.results[row] for row in range(len(asked))]
+                self._tell(copy, Trials.from_rows(whole, asked, trials.judge))
+        return claimed
+
     def remark(self, evaluations: int) -> str:
-        return self._search.remark(evaluations)
+        return self._copies[0].search.remark(evaluations)
 
     def close(self) -> None:
-        self._search.close()
+        for copy in self._copies:
+            copy.search.close()
 
     def save(self) -> Saved:
         with blaming(self._searcher):
-            search = self._search.save()
-        return {"iterations": self.iterations, "x0_waits": self._x0_waits, "search": search}
+            copies = [(c.search.save(), c.asked, list(c.results.items())) for c in self._copies]
+        return {"iterations": self.iterations, "x0_waits": self._x0_waits, "copies": copies}
 
     def load(self, saved: Saved) -> None:
         self.iterations, self._x0_waits = saved["iterations"], saved["x0_waits"]
-        search = saved["search"]
-        with blaming(self._searcher):
-            self._search.load(search)
+        for index, (search, asked, results) in enumerate(saved["copies"]):
+            copy = self._open() if index else self._copies[0]
+            copy.asked, copy.results = asked, dict(results)
+            with blaming(self._searcher):
+                copy.search.load(search)

@@ -13,7 +13,10 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats, Indices
-from psokit.config.model import Config, plain
+from psokit.config.model import Config
+from psokit.engine.trial_log import LoggedTrials
+from psokit.options.base import plain
+from psokit.problem.table import Table
 
 
 class History:
@@ -103,6 +106,20 @@ class Result:
     seed: int
     config: Config
     """Fully resolved: `psokit.run(result.config)` repeats the run."""
+    constraints: dict[str, float]
+    """The constraint values at `x`, by name."""
+    info: dict[str, Any]
+    """The `info` of the `Outcome` at `x`."""
+    _trials: LoggedTrials
+
+    @property
+    def trials(self) -> Table:
+        """A row for every evaluation. If they were not kept, the error says how to keep them."""
+        return self._trials.table
+
+    @property
+    def has_trials(self) -> bool:
+        return self._trials.why_not is None
 
     @property
     def backend(self) -> str:
@@ -119,6 +136,7 @@ class Result:
             "history": {key: getattr(history, key) for key in ("evaluations", "fun", "violation")},
             "config": None,
         }
+        del table["_trials"]
         return _finite(plain(table)) | {"config": self.config.to_dict()}  # type: ignore[no-any-return]
 
     def to_json(self, indent: int | None = None) -> str:

@@ -24,7 +24,7 @@ from psokit.search.task import Task
 
 @dataclass
 class _Polishing:
-    search: Search
+    search: PluginSearch
     origin: Floats
     begun_at: int
 
@@ -41,10 +41,7 @@ class Sequence(Search):
         self._due: tuple[object, float] = (math.nan, math.inf)  # `_due_at` for one budget
 
     def ask(self) -> Floats | None:
-        standing = self._standing
-        if self._due[0] != standing.max_evaluations:
-            self._due = standing.max_evaluations, self._due_at(standing.max_evaluations)
-        room = self._due[1] - standing.evaluations
+        room = self._room()
         if self._polishing is not None or (room <= 0 and self._has_work()):
             points = self.conclude()
             return self.ask() if points is None else points
@@ -58,6 +55,37 @@ class Sequence(Search):
                 return points
             cut.add(points)
         return cut.take(room if room > 0 else math.inf).position
+
+    def ask_more(self) -> Floats | None:
+        """The main search fills in while the polish waits for its points."""
+        self._give_up_cut()
+        polishing = self._polishing
+        is_due = self._room() <= 0 and self._has_work()
+        if (not polishing.search.is_waiting if polishing else is_due) and (
+            points := self.conclude()
+        ) is not None:
+            return points
+        points = self._main.ask_more()
+        self.iterations = self._main.iterations
+        return points
+
+    def hear(self, trials: Trials) -> None:
+        self._give_up_cut()
+        if self._polishing is not None:
+            trials = trials[~self._polishing.search.claim(trials)]
+        self._main.hear(trials)
+
+    def _give_up_cut(self) -> None:
+        cut, self._cut = self._cut, Pending(self._task.judge)
+        for part in filter(None, (cut.landed(), cut.queued and cut.queued.fail())):
+            self._main.hear(part)
+
+    def _room(self) -> float:
+        """The evaluations that are left before a polish is due."""
+        standing = self._standing
+        if self._due[0] != standing.max_evaluations:
+            self._due = standing.max_evaluations, self._due_at(standing.max_evaluations)
+        return self._due[1] - standing.evaluations
 
     def conclude(self) -> Floats | None:
         standing = self._standing

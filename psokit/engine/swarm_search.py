@@ -13,6 +13,7 @@ from psokit.config.resolve import SwarmPlan
 from psokit.engine.blame import blame, blaming
 from psokit.engine.flight import Flight
 from psokit.engine.generators import Generators
+from psokit.engine.stream import Stream
 from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, as_state, savable
 from psokit.search.task import Task
@@ -24,6 +25,8 @@ class SwarmSearch(Search):
         self._plan, self._task, self._rngs, self._standing = plan, task, rngs, task.now
         self._new_flight(plan.particles, None).launch(task.x0)
         self._placed = True  # the swarm stands at points that have not been asked for
+        self._is_out = False  # or at points that have been, and await their results
+        self._stream: Stream | None = None  # from the first time that batches overlap
         self._restart, self._restart_state = plan.restart, State()
         if plan.restart is not None:
             with blaming(plan.restart):
@@ -31,19 +34,61 @@ class SwarmSearch(Search):
                 self._restart_state = as_state(returned)
 
     def ask(self) -> Floats:
+        if self._stream is not None:
+            return self.ask_more()
         swarm = self._flight.swarm
         if self._placed:
             self._placed = False
-        elif swarm.best_cost.item(swarm.leader) == math.inf:  # nothing to steer by: look elsewhere
-            self._new_flight(swarm.particles, self._flight.alternative).launch(None)
+        elif swarm.best_cost.item(swarm.leader) == math.inf:
+            self._scatter()
         elif self._restart is None or not self._renew(self._restart):
             self._flight.advance()
         self.iterations += 1
+        self._is_out = True
         return self._flight.points()
 
     def tell(self, trials: Trials) -> None:
+        if self._stream is not None:
+            self._stream.hear(trials)
+            return
+        self._is_out = False
         self._show_progress()
         self._flight.learn(trials)
+
+    def ask_more(self) -> Floats:
+        stream, flight = self._streaming(), self._flight
+        swarm = flight.swarm
+        if self._placed:
+            self._placed = False
+            self.iterations += 1
+        elif 2 * len(stream.landed) >= swarm.particles:
+            stream.seat(swarm)
+            self._show_progress()
+            flight.learn_seated()
+            if swarm.best_cost.item(swarm.leader) == math.inf:
+                self._scatter()
+            elif self._restart is None or not self._renew(self._restart):
+                self._flight.advance()
+            self.iterations += 1
+        elif swarm.best_cost.item(swarm.leader) == math.inf:  # too few are back, and it is new
+            flight.place_again()
+        else:
+            flight.advance_again()
+        return stream.send(self._flight.swarm, self._flight.points())
+
+    def hear(self, trials: Trials) -> None:
+        self._streaming().hear(trials)
+
+    def _streaming(self) -> Stream:
+        if self._stream is None:
+            self._stream = Stream()
+            if self._is_out:
+                self._stream.send(self._flight.swarm, self._flight.points())
+        return self._stream
+
+    def _scatter(self) -> None:
+        """With nothing usable to steer by, look elsewhere."""
+        self._new_flight(self._flight.swarm.particles, self._flight.alternative).launch(None)
 
     def population(self, trials: Trials) -> Floats:
         return self._flight.swarm.position
@@ -63,6 +108,8 @@ class SwarmSearch(Search):
             flight.follow(old, keep, order.position)
         else:
             flight.launch(order.position)
+            if self._stream is not None:
+                self._stream.give_up()
         return particles > len(keep)
 
     def _read(self, order: NewSwarm) -> tuple[int, int | None, Indices]:
@@ -111,6 +158,8 @@ class SwarmSearch(Search):
         return {
             "iterations": self.iterations,
             "placed": self._placed,
+            "is_out": self._is_out,
+            "stream": self._stream and self._stream.save(),
             "particles": flight.swarm.particles,
             "alternative": flight.alternative,
             "evaluations": flight.swarm.evaluations,
@@ -121,7 +170,10 @@ class SwarmSearch(Search):
 
     def load(self, saved: Saved) -> None:
         self.iterations, self._placed = saved["iterations"], saved["placed"]
-        self._restart_state = saved["restart"]
+        self._is_out, self._restart_state = saved["is_out"], saved["restart"]
+        if saved["stream"] is not None:
+            self._stream = Stream()
+            self._stream.load(saved["stream"])
         self._new_flight(saved["particles"], saved["alternative"]).load(saved["flight"])
         if saved["progress"] is not None:  # as it last saw them: a polish may have run since
             self._flight.swarm.progress_if_known = saved["progress"]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
 import warnings
 from collections import deque
+from time import monotonic
 from typing import Any
 
 from psokit.errors import ConfigError, import_extra
@@ -12,7 +14,7 @@ from psokit.evaluation.abandoning import abandoned_when
 from psokit.evaluation.executors import ExecutorPool
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.parcel import Parcel
-from psokit.evaluation.pool import Finished
+from psokit.evaluation.pool import PATIENCE, Finished
 
 
 def _deliver(parcels: list[Parcel]) -> Parcel:
@@ -51,9 +53,12 @@ class DaskPool(ExecutorPool):
         self._arguments: dict[Any, Any] = {}
         self._suspects: deque[Any] = deque()
         self._alone = False
+        self._counted = 1, -math.inf
 
     def size(self) -> int:
-        return max(sum(self._client.nthreads().values()), 1)  # workers come and go
+        if monotonic() > self._counted[1] + PATIENCE:  # workers come and go
+            self._counted = max(sum(self._client.nthreads().values()), 1), monotonic()
+        return self._counted[0]
 
     @property
     def has_room(self) -> bool:

@@ -9,6 +9,9 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
 
 from psokit.arrays import Floats
 from psokit.config.model import Config
@@ -27,6 +30,7 @@ from psokit.problem.trials import Trials
 _SERIAL_JOB_SECONDS = 0.05
 _POOL_JOB_SECONDS = 0.025
 _MOST_MISCOUNTS = 5
+_WORTH_A_REMARK = 1.0  # seconds
 
 
 @dataclass(slots=True, eq=False)
@@ -40,10 +44,12 @@ class Evaluator:
         self._config, self._scorer = config, scorer
         self._score = scorer.__call__
         self.room = math.inf
-        """How many more trials it wants now. It takes one batch at a time."""
+        """How many more trials it wants. Unless the run is asynchronous, one batch at a time."""
         self.is_hopeless = False
         """Whether the objective has only ever given the wrong number of values."""
         self._miscounts = 0.0
+        self._is_asynchronous = False
+        self._busy_seconds, self._first_result = 0.0, math.inf
         self._pool: Pool | None = None
         self._fresh: Trials | None = None  # submitted, and not yet made into jobs
         self._waiting: deque[_Job] = deque()
@@ -54,6 +60,8 @@ class Evaluator:
     def open(self) -> None:
         config = self._config
         self._pool = open_pool(self._scorer, config.workers, config.executor, config.timeout)
+        if self._pool is not None and config.asynchronous:
+            self._is_asynchronous, self._job_size = True, 1.0
 
     def close(self) -> None:
         if self._pool is not None:
@@ -82,14 +90,34 @@ class Evaluator:
 
     def _making_room(self, ready: Iterator[Trials]) -> Iterator[Trials]:
         yield from ready
-        if not (self._waiting or (self._pool is not None and self._pool.busy)):
+        pool = self._pool
+        if pool is not None and self._is_asynchronous:
+            self.room = max(pool.idle_workers() - len(self._waiting), 0)
+        elif not (self._waiting or (pool is not None and pool.busy)):
             self.room = math.inf
+
+    def make_room(self) -> None:
+        """Set `room` for the first ask of a run."""
+        deque(self._making_room(iter(())))
+
+    def remark(self) -> str:
+        """A sentence for the result's message, if the workers mostly waited for each other."""
+        elapsed = perf_counter() - self._first_result
+        if self._is_asynchronous or self._workers < 2 or elapsed < _WORTH_A_REMARK:
+            return ""
+        share = self._busy_seconds / (self._workers * elapsed)
+        if share >= 0.5 or self._busy_seconds < 0.5 * elapsed:  # the points were not what was slow
+            return ""
+        return (
+            f"The {self._workers} workers were busy for only {share:.0%} of the time: with "
+            "asynchronous=True, none waits for a slow point."
+        )
 
     def evaluate(self, position: Floats) -> Trials:
         """The results at these positions, apart from any run."""
         self.submit(Trials(0, position, Judge(self._scorer.sign, self._config.constraints)))
         parts: list[Trials] = []
-        while not self.room:
+        while sum(map(len, parts)) < len(position):
             parts += self.collect()
         whole = Trials.join(parts)
         return whole[whole.ids.argsort()]
@@ -117,10 +145,21 @@ class Evaluator:
             left = self._batch_size if self._scorer.vectorized else len(waiting[0].trials) / 4
             job = self._take(min(self._job_size, math.ceil(left / self._workers)))
             pool.submit(job, job.trials.position.copy())
-        if waiting or pool.busy:
+        if self._is_asynchronous and fresh is not None and pool.idle_workers():
+            return  # there may be more to give them
+        if waiting or pool.busy or self._is_asynchronous:
             for job, outcome in pool.collect():
-                attempt = (None, outcome, 0.0) if isinstance(outcome, Failure) else outcome
+                attempt = (None, outcome, math.nan) if isinstance(outcome, Failure) else outcome
+                self._clock(attempt)
                 yield from self._settle(job, attempt)
+
+    def _clock(self, attempt: Attempt) -> None:
+        results, _, seconds = attempt
+        if results is not None:
+            seconds = max(seconds, float(np.mean(results.seconds)) * len(results.values))
+        if seconds > 0:  # from the first evaluation on, so that starting the workers is left out
+            self._busy_seconds += seconds
+            self._first_result = min(self._first_result, perf_counter() - seconds)
 
     def _take(self, size: float) -> _Job:
         job = self._waiting.popleft()
@@ -138,6 +177,7 @@ class Evaluator:
             self._miscounts = -math.inf
             yield trials[:done].fill(results)
             trials = trials[done:]
+            seconds -= float(np.mean(results.seconds)) * done
         if failure is None:
             if len(trials):
                 waiting.appendleft(_Job(trials, retries))
@@ -160,12 +200,13 @@ class Evaluator:
         if retries and not self.is_hopeless:
             waiting.appendleft(_Job(trials, retries - 1))
         elif skip:
+            trials.seconds = seconds
             yield trials.fail(failure.cause)
         else:
             raise self._error(failure, trials) from failure.error
 
     def _pace(self, points: int, seconds: float) -> None:
-        if not self._scorer.vectorized and self._config.timeout is None:
+        if not (self._scorer.vectorized or self._config.timeout or self._is_asynchronous):
             aim = _SERIAL_JOB_SECONDS if self._pool is None else _POOL_JOB_SECONDS
             self._points_timed += points
             self._seconds_timed += seconds

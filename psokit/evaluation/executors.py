@@ -43,6 +43,9 @@ class ExecutorPool(Pool):
     def size(self) -> int:
         return getattr(self._executor, "_max_workers", None) or os.cpu_count() or 1
 
+    def idle_workers(self) -> int:
+        return max(self.size() - len(self._keys), 0) if self.has_room else 0
+
     @property
     def has_room(self) -> bool:
         return len(self._keys) < self.MOST_SUBMITTED

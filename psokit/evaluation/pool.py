@@ -16,6 +16,10 @@ class Pool(ABC):
     def size(self) -> int:
         """How many tasks it runs at once, as far as is known."""
 
+    @abstractmethod
+    def idle_workers(self) -> int:
+        """How many more tasks would start at once."""
+
     @property
     @abstractmethod
     def has_room(self) -> bool: ...

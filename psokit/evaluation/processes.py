@@ -122,6 +122,9 @@ class ProcessPool(Pool):
     def size(self) -> int:
         return len(self._workers)
 
+    def idle_workers(self) -> int:
+        return sum(worker.free for worker in self._workers)
+
     def _hire(self) -> _Worker:
         return _Worker(self._parcel, self._env, self._ended)
 

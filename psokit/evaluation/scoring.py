@@ -10,12 +10,13 @@ import numpy as np
 
 from psokit.arrays import Floats
 from psokit.config.resolve import Plan
-from psokit.errors import ConfigError
+from psokit.errors import ConfigError, ObjectiveError
 from psokit.evaluation.failure import Failure
+from psokit.evaluation.stopwatch import Stopwatch
 from psokit.options.base import explained
 from psokit.problem import returns
 from psokit.problem.arguments import ArrayCall, Call, Calling
-from psokit.problem.numbers import WrongShape, as_array
+from psokit.problem.numbers import Unreadable, WrongShape, as_array
 from psokit.problem.trials import Results
 
 Attempt = tuple[Results | None, Failure | None, float]
@@ -44,6 +45,7 @@ class Scorer:
                 )
         # A function of one point would take a square batch for one, and return as many values.
         self._doubtful_size = len(space) if space.names is None and len(space) > 1 else 0
+        self.has_objective = objective
         if objective:
             if plan.objective is None:
                 raise ConfigError("this option is required", "objective")
@@ -61,8 +63,9 @@ class Scorer:
             if self.vectorized:
                 whole = self.read(coordinates, self._objective.batch(coordinates))
                 self._doubtful_size = 0
+                whole.seconds = (perf_counter() - started) / len(coordinates)
                 return whole, None, 0.0
-            results, failure = self._point_by_point(coordinates)
+            results, failure = self._point_by_point(coordinates, Stopwatch(started))
         except BaseException as error:
             results, failure = None, as_failure(error, located=False)
         return results, failure, perf_counter() - started
@@ -70,45 +73,67 @@ class Scorer:
     def read(self, coordinates: Floats, returned: Any) -> Results:
         """Read the costs that were returned for a batch, and evaluate its constraints."""
         values, from_outcomes = returns.costs(returned, len(coordinates))
+        info = None if type(returned) is np.ndarray else returns.infos(returned, len(values))
         if from_outcomes is None and not self._calls:
-            return Results(values[:, None])
+            return Results(values[:, None], None, (), info)
         columns = [
             self._batch(index, coordinates)
             if call.vectorized
             else [*self._each(index, coordinates)]
             for index, call in enumerate(self._calls)
         ]
-        return self._results(values, from_outcomes, columns)
+        return self._results(values, from_outcomes, columns, info)
 
-    def _point_by_point(self, coordinates: Floats) -> tuple[Results | None, Failure | None]:
+    def read_or_raise(self, coordinates: Floats, returned: Any) -> Results:
+        """`read` for costs that the user has given, with errors that are meant for them."""
+        try:
+            return self.read(coordinates, returned)
+        except Unreadable as error:
+            raise ConfigError(str(error), "costs") from None
+        except ConstraintFailed as error:
+            failure = as_failure(error, located=False)
+            raise ObjectiveError(f"{failure.source} failed: {failure.cause}") from failure.error
+
+    def _point_by_point(
+        self, coordinates: Floats, watch: Stopwatch
+    ) -> tuple[Results | None, Failure | None]:
+        """It stops early after a slow point, so that this is stored before the next is begun."""
         costs: list[Any] = []
         columns: list[Any] = [[] for _ in self._calls]
-        failure, all_floats = None, not self._calls
+        failure, all_floats, clock, due = None, not self._calls, perf_counter, watch.due
         try:
             returned = self._objective.each(coordinates)
             if self._calls:
-                self._with_constraints(coordinates, returned, costs, columns)
+                returned = self._with_constraints(coordinates, returned, columns)
+            for cost in returned:
+                # A float is safe as it is; an array may be a buffer that the next call reuses.
+                if type(cost) is not float:
+                    cost = returns.one_cost(cost)
+                    all_floats &= isinstance(cost, float)
+                costs.append(cost)
+                if clock() > due:
+                    if watch.lap(len(costs)):
+                        break
+                    due = watch.due
             else:
-                for cost in returned:
-                    # A float is safe as it is; an array may be a buffer that the next call reuses.
-                    if type(cost) is not float:
-                        cost = returns.one_cost(cost)
-                        all_floats &= isinstance(cost, float)
-                    costs.append(cost)
-            if len(costs) < len(coordinates):
-                raise RuntimeError("it raised StopIteration")
+                if len(costs) < len(coordinates):
+                    raise RuntimeError("it raised StopIteration")
         except BaseException as error:
             failure = as_failure(error, located=True)
-        if not costs:
+        if not (count := len(costs)):
             return None, failure
+        seconds = watch.seconds(count, has_failed=failure is not None)
         if all_floats:
-            return Results(np.fromiter(costs, np.float64, len(costs))[:, None]), failure
-        done = [column[: len(costs)] for column in columns]
-        return self._results(*returns.costs(costs, len(costs)), done), failure
+            results = Results(np.fromiter(costs, np.float64, count)[:, None])
+        else:
+            done = [column[:count] for column in columns]
+            results = self._results(*returns.costs(costs, count), done, returns.infos(costs, count))
+        results.seconds = seconds
+        return results, failure
 
     def _with_constraints(
-        self, coordinates: Floats, returned: Iterator[Any], costs: list[Any], columns: list[Any]
-    ) -> None:
+        self, coordinates: Floats, returned: Iterator[Any], columns: list[Any]
+    ) -> Iterator[Any]:
         """Take each point's constraints right after its cost, so that they can share a cache."""
         sources = [
             iter(self._batch(index, coordinates))
@@ -119,7 +144,7 @@ class Scorer:
         for cost, *row in zip(map(returns.one_cost, returned), *sources, strict=False):
             for column, value in zip(columns, row, strict=True):
                 column.append(value)
-            costs.append(cost)
+            yield cost
 
     def _batch(self, index: int, coordinates: Floats) -> Floats:
         try:
@@ -142,10 +167,10 @@ class Scorer:
             raise ConstraintFailed(self._constraints[index].label(index)) from error
 
     def _results(
-        self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any]
+        self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any], info: Any
     ) -> Results:
         if (from_outcomes is None and not columns) or not (values * self.sign < np.inf).any():
-            return Results(values[:, None])
+            return Results(values[:, None], None, (), info)
         tables = []
         for index, (constraint, column) in enumerate(zip(self._constraints, columns, strict=True)):
             try:
@@ -155,7 +180,7 @@ class Scorer:
                 raise ConstraintFailed(constraint.label(index)) from error
         tables.append(np.empty((len(values), 0)) if from_outcomes is None else from_outcomes)
         widths = tuple(table.shape[1] for table in tables)
-        return Results(values[:, None], np.hstack(tables), widths)
+        return Results(values[:, None], np.hstack(tables), widths, info)
 
 
 def as_failure(error: BaseException, located: bool) -> Failure:

@@ -113,3 +113,14 @@ def _path(location: tuple[int | str, ...], data: Any, error_type: str) -> list[s
 def normal_name(name: str) -> str:
     """One spelling for `von-neumann`, `von_neumann` and `Von Neumann`."""
     return re.sub(r"[\s_-]+", "-", name.strip().lower())
+
+
+def plain(value: Any) -> Any:
+    """The user's data as JSON can hold it. Other objects become their text."""
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else repr(value)

@@ -6,5 +6,6 @@ import_extra("matplotlib", "report")
 
 from psokit.plot.animation import animate  # noqa: E402
 from psokit.plot.curves import convergence, diversity  # noqa: E402
+from psokit.plot.variables import parameters  # noqa: E402
 
-__all__ = ["animate", "convergence", "diversity"]
+__all__ = ["animate", "convergence", "diversity", "parameters"]

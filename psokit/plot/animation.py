@@ -11,11 +11,11 @@ from psokit.config.resolve import make_plan
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.evaluation.scoring import Scorer
+from psokit.files import replacing
 from psokit.plot.curves import recorded_positions, space_of
 from psokit.plot.style import COLOURS, axes_or_new
 from psokit.problem.space import Space
 from psokit.problem.variables import Real, read_variables
-from psokit.storage.files import replacing
 
 
 def check_two_dimensional(space: Space) -> None:

@@ -20,13 +20,18 @@ def convergence(result: Result, ax: Axes | None = None, **style: Any) -> Axes:
     style.setdefault("drawstyle", "steps-post")
     ax.plot(history.evaluations, values, **style)
     ax.set(xlabel="evaluations", ylabel="best value")
-    shown = values[~np.isnan(values)]
-    if shown.size and shown.any() and np.abs(shown).max() / 100 > np.abs(shown).min():
-        if shown.min() >= 0:
+    scale_for(ax, values[~np.isnan(values)], 1e-12)
+    return tidy(ax)
+
+
+def scale_for(ax: Axes, values: Floats, finest: float) -> None:
+    """A logarithmic scale, if the values span decades. The last is the best."""
+    if values.size and values.any() and np.abs(values).max() / 100 > np.abs(values).min():
+        linear_below = max(abs(values[-1]), np.abs(values).max() * finest)
+        if values.min() >= 0 and (finest <= 1e-12 or values.min() >= linear_below):
             ax.set_yscale("log")
         else:
-            ax.set_yscale("symlog", linthresh=max(abs(shown[-1]), np.abs(shown).max() * 1e-12))
-    return tidy(ax)
+            ax.set_yscale("symlog", linthresh=linear_below)
 
 
 def diversity(result: Result, ax: Axes | None = None, **style: Any) -> Axes:

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
+from psokit.files import replacing
 from psokit.plot.animation import animate, check_two_dimensional
 from psokit.plot.curves import convergence, diversity
 from psokit.problem.space import Space
-from psokit.storage.files import replacing
 
 
 def check(space: Space, plot: Path | None, animation: Path | None) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -17,19 +18,41 @@ from psokit.options.base import Model, explained
 from psokit.options.references import Function
 from psokit.problem.numbers import as_array, in_row_order, numbers
 
+Info = dict[str, Any]
+
+
+def _storable(value: Any) -> Any:
+    """A copy that JSON can hold, so that it is the same after a resume and from any worker."""
+    if hasattr(value, "tolist"):
+        value = in_row_order(value).tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_storable(item) for item in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    return float(value) if hasattr(value, "__float__") else str(value)
+
 
 @dataclass(frozen=True, init=False)
 class Outcome:
-    """A cost with the constraint values from the same simulation. Each must be `<= 0`.
+    """A cost, with constraint values and further outputs from the same simulation.
 
-    A vectorized objective may return one for the whole batch: n costs, and a list of constraints
-    that each hold n values.
+    Each constraint value must be `<= 0`. `info` holds numbers, text, and lists or arrays of those,
+    by name. A vectorized objective may return one for the whole batch, in which the cost, each
+    constraint and each entry of `info` hold n values.
     """
 
     cost: Any
     constraints: Any
+    info: Info | None
 
-    def __init__(self, cost: Any, constraints: Any = ()) -> None:
+    def __init__(
+        self, cost: Any, constraints: Any = (), info: Mapping[str, Any] | None = None
+    ) -> None:
+        if not isinstance(info, Mapping | None):
+            raise TypeError(f"info must be a dict (got {type(info).__name__})")
+        object.__setattr__(self, "info", _storable(info) if info else None)
         # Copied, because a simulation may reuse its buffers.
         is_plain = isinstance(cost, float | int)
         object.__setattr__(self, "cost", cost if is_plain else numbers(in_row_order(cost))[()])
@@ -68,7 +91,7 @@ class Constraint(Model):
         description="How far an equality may be missed. By default 1e-6 × max(1, |equals|), or "
         "1e-6 of its typical miss at the start if that is less.",
     )
-    name: str | None = Field(default=None, description="What messages call it.")
+    name: str | None = Field(default=None, description="What messages and tables call it.")
     takes_array: bool = Field(
         default=False, description="Call it with one point as an array, always, as SciPy does."
     )
@@ -95,10 +118,14 @@ class Constraint(Model):
         lower = np.array(-np.inf if self.lower is None else self.lower)
         return lower, np.array(np.inf if self.upper is None else self.upper)
 
-    def label(self, index: int) -> str:
+    @property
+    def own_name(self) -> str | None:
         function = self.function
         name = self.name or getattr(function, "__name__", None) or getattr(function, "name", None)
-        return f"constraint {index}" + (f" ({name})" if name and name != "<lambda>" else "")
+        return None if name == "<lambda>" else name
+
+    def label(self, index: int) -> str:
+        return f"constraint {index}" + (f" ({self.own_name})" if self.own_name else "")
 
     def limits(self, width: int) -> tuple[Floats, Floats]:
         """The lower and the upper limit of each of its `width` values; equal for an equality."""
@@ -106,6 +133,13 @@ class Constraint(Model):
         if not {lower.size, upper.size} <= {1, width}:
             raise ValueError(f"returned {width} values for {max(lower.size, upper.size)} limits")
         return np.broadcast_to(lower, width), np.broadcast_to(upper, width)
+
+
+def without_code(stored: Mapping[str, Any]) -> Constraint:
+    """The limits and the name of a constraint in a stored config. Its function is not loaded."""
+    name = re.split(r"[.:]", stored["function"])[-1]
+    name = stored["name"] or (name if name.isidentifier() else None)
+    return Constraint(**{**stored, "function": lambda: None, "name": name})
 
 
 def read_constraints(given: Any) -> tuple[Constraint, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import sys
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -34,6 +35,15 @@ class Coding:
     def encode(self, value: Any) -> list[float]:
         return [_within(value, self.lower, self.upper)]
 
+    @property
+    def count(self) -> float:
+        """How many values it has."""
+        return self.levels or math.inf
+
+    def coordinates_of_each(self) -> Iterable[list[float]]:
+        """The coordinates of every value, if there are finitely many."""
+        raise NotImplementedError
+
 
 class Fixed(Coding):
     width = 0
@@ -50,6 +60,13 @@ class Fixed(Coding):
     def encode(self, value: Any) -> list[float]:
         _index_of(value, [self.value])
         return []
+
+    @property
+    def count(self) -> float:
+        return 1
+
+    def coordinates_of_each(self) -> Iterable[list[float]]:
+        return [[]]
 
 
 class Logarithm(Coding):
@@ -95,6 +112,9 @@ class Whole(Coding):
             raise ConfigError(f"{value} is not an integer")
         return [self.scale(number)]
 
+    def coordinates_of_each(self) -> Iterable[list[float]]:
+        return ([self.scale(number)] for number in range(self.first, self.last + 1))
+
 
 class Stepped(Whole):
     dtype = np.float64
@@ -134,8 +154,17 @@ class OneHot(Coding):
         return self.choices[coordinates.argmax(axis=1)]  # type: ignore[no-any-return]
 
     def encode(self, value: Any) -> list[float]:
-        chosen = _index_of(value, list(self.choices))
+        return self._coordinates_of(_index_of(value, list(self.choices)))
+
+    def _coordinates_of(self, chosen: int) -> list[float]:
         return [0.75 if index == chosen else 0.25 for index in range(self.width)]
+
+    @property
+    def count(self) -> float:
+        return self.width
+
+    def coordinates_of_each(self) -> Iterable[list[float]]:
+        return map(self._coordinates_of, range(self.width))
 
     def break_ties(self, coordinates: Floats, rng: np.random.Generator) -> None:
         """Lift a random one of the leaders above the others: walls make ties common."""

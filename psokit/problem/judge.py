@@ -9,6 +9,7 @@ import numpy as np
 
 from psokit.arrays import Floats, Saved
 from psokit.errors import ObjectiveError
+from psokit.problem.columns import constraint_names
 from psokit.problem.constraints import Constraint
 from psokit.problem.feasibility import Feasibility
 
@@ -25,6 +26,17 @@ class Judge:
     @property
     def has_constraints(self) -> bool:
         return bool(self._constraints or self.feasibility)
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each constraint value."""
+        return constraint_names(self._constraints, self.widths or ())
+
+    def calibrate(self, excess: Floats, cost: Floats) -> None:
+        """Take the constraints' units from these results, unless they are already fixed."""
+        feasibility = self.feasibility
+        if feasibility is not None and feasibility.scale is None:
+            feasibility.calibrate(feasibility.typical_sizes(excess[cost < np.inf]))
 
     def expect(self, values: Floats, widths: tuple[int, ...]) -> None:
         """Take note of results that have other `widths` than all before them."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from psokit.errors import ConfigError
 from psokit.options.strategy import Strategy
 from psokit.problem.arguments import Call, Calling
+from psokit.problem.constraints import Info
 
 
 class Objective(Strategy):
@@ -35,6 +37,21 @@ class Objective(Strategy):
     def inputs(self) -> list[Path]:
         """The files and folders that it reads. By default, the options that name a file."""
         return [value for _, value in self if isinstance(value, Path) and value.is_file()]
+
+    def takes_batches(self, option: bool) -> bool:
+        """Whether it is called with whole batches, given the run's option `vectorized`."""
+        return self.vectorized
+
+    @property
+    def keeps_things(self) -> bool:
+        """Whether it keeps something, such as a folder, for each trial, and so needs `tidy`."""
+        return False
+
+    def tidy(self, best: Info | None, others: Sequence[Info] | None) -> None:
+        """Free what it kept for trials that are not the best, given their `Outcome`s' `info`.
+
+        It is called in the run's own process. At the end `others` is None, for all of them.
+        """
 
     def bind(self, calling: Calling) -> Call:
         """How to call it. Override this only to take the run's `args` and `vectorized`."""

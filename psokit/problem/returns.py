@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psokit.arrays import Floats
 from psokit.problem.constraints import Outcome
@@ -30,7 +31,9 @@ def one_cost(returned: Any) -> float | Outcome:
     if isinstance(returned, float):
         return returned
     if isinstance(returned, Outcome):
-        return Outcome(one_cost(returned.cost), numbers(returned.constraints).reshape(-1))
+        return Outcome(
+            one_cost(returned.cost), numbers(returned.constraints).reshape(-1), returned.info
+        )
     array = numbers(returned)
     if array.size != 1:
         raise _NotOne(f"expected one number for the point, but got shape {array.shape}")
@@ -63,6 +66,24 @@ def costs(returned: Any, count: int) -> tuple[Floats, Floats | None]:
             raise WrongShape(f"expected a cost for each of {count} points, but got {got}{hint}")
         values = values.reshape(count)
     return values, constraints
+
+
+def infos(returned: Any, count: int) -> NDArray[np.object_] | None:
+    """The `info` of each point of a batch, if any has one."""
+    each: list[Any] = []
+    if isinstance(returned, Outcome) and returned.info:
+        for key, values in returned.info.items():
+            if not (isinstance(values, list) and len(values) == count):
+                raise WrongShape(
+                    f"a batch's info needs {count} values for {key!r}, one for each point"
+                )
+        each = [
+            dict(zip(returned.info, row, strict=True))
+            for row in zip(*returned.info.values(), strict=True)
+        ]
+    elif isinstance(returned, list | tuple):
+        each = [entry.info if isinstance(entry, Outcome) else None for entry in returned]
+    return np.fromiter(each, dtype=object) if any(each) else None
 
 
 def _split(entries: Sequence[Any]) -> tuple[list[float], Floats | None]:

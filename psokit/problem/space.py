@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psokit.arrays import Floats
+from psokit.arrays import Floats, Indices, Mask
 from psokit.errors import ConfigError, suggest
 from psokit.options.base import explained
-from psokit.problem.encoding import Coding, OneHot, coding_of
+from psokit.problem.encoding import Coding, OneHot, Whole, coding_of
 from psokit.problem.variables import Variables
+
+_ON_BOUND = 1e-8  # of a range
 
 
 class Space:
@@ -22,6 +27,7 @@ class Space:
     def __init__(self, variables: Variables) -> None:
         self.names = tuple(variables) if isinstance(variables, dict) else None
         listed = list(variables.values()) if isinstance(variables, dict) else variables
+        self.variables = listed
         distinct = {id(variable): variable for variable in listed}
         shared = {key: coding_of(variable) for key, variable in distinct.items()}
         self._codings = [shared[id(variable)] for variable in listed]
@@ -82,6 +88,66 @@ class Space:
     def point(self, coordinates: Floats) -> Any:
         return self.points(coordinates[None])[0]
 
+    @cached_property
+    def point_count(self) -> float:
+        """How many points it has; infinite if a variable is continuous, or there are over 1e18."""
+        count = 1.0
+        for coding in self._codings:
+            if (count := count * coding.count) > 1e18:
+                return math.inf
+        return int(count)
+
+    @cached_property
+    def owners(self) -> Indices:
+        """The variable that each coordinate belongs to."""
+        owners = np.repeat(np.arange(len(self)), np.diff(self._starts))
+        return owners if len(owners) else np.zeros(1, dtype=np.intp)
+
+    def every_point(self) -> Iterator[list[float]]:
+        """The coordinates of each point of a finite space."""
+        for parts in itertools.product(*(coding.coordinates_of_each() for coding in self._codings)):
+            yield [coordinate for part in parts for coordinate in part]
+
+    def keys(self, coordinates: Floats) -> list[bytes]:
+        """For each position, bytes that are equal where the user's values are."""
+        same = coordinates + 0.0  # which makes -0.0 the same as 0.0
+        if not self._plain:
+            columns, logarithmic, first, last = self._whole_numbers
+            numbers = same[:, columns]
+            numbers[:, logarithmic] = np.exp(numbers[:, logarithmic])
+            same[:, columns] = np.floor(numbers + 0.5).clip(first, last) + 0.0
+            for coding, start in self._choices:
+                block = same[:, start : start + coding.width]
+                block[:] = block.argmax(axis=1)[:, None]
+        return same.view(self._row).ravel().tolist()  # type: ignore[return-value]
+
+    @cached_property
+    def _row(self) -> np.dtype[np.void]:
+        return np.dtype((np.void, 8 * self.dimensions))
+
+    @cached_property
+    def _whole_numbers(self) -> tuple[Indices, Mask, Floats, Floats]:
+        placed = zip(self._starts, self._codings, strict=False)
+        whole = [(start, c.log, c.first, c.last) for start, c in placed if isinstance(c, Whole)]
+        columns, logarithmic, first, last = np.array(whole, dtype=np.float64).reshape(-1, 4).T
+        return columns.astype(np.intp), logarithmic > 0, first, last
+
+    def on_bounds(self, position: Floats) -> list[tuple[int, str]]:
+        """The variables that are at an end of their range, each with "lower" or "upper"."""
+        low, high, levels = self.lower, self.upper, self.levels
+        columns = self._whole_numbers[0]
+        keys = np.frombuffer(
+            b"".join(self.keys(np.vstack((position, self.range_low, self.range_high))))
+        )
+        here, lowest, highest = keys.reshape(3, -1)
+        ends = []
+        for side, bound, end in (("lower", low, lowest), ("upper", high, highest)):
+            reach = _ON_BOUND * np.minimum(self.span, np.maximum(np.abs(bound), 1.0))
+            is_there = (np.abs(position - bound) <= reach) & (levels == 0) & (not self.is_point)
+            is_there[columns] = (here == end)[columns] & (levels[columns] > 2)
+            ends += [(owner, side) for owner in self.owners[is_there].tolist()]
+        return sorted(ends)
+
     def break_ties(self, coordinates: Floats, rng: np.random.Generator) -> None:
         """Leave one clear winner among the coordinates of each choice."""
         for coding, start in self._choices:
@@ -104,6 +170,18 @@ class Space:
         rows = points if self._are_several(points) else [points]
         encoded = [self._encode_one(row) or [0.0] for row in rows]
         return np.array(encoded, dtype=np.float64)
+
+    def encode_columns(self, columns: Sequence[Sequence[Any]]) -> tuple[Floats, Mask]:
+        """Positions from each variable's values, and which of them lie within the space."""
+        position = np.tile(self.range_low, (len(columns[0]), 1))
+        inside = np.ones(len(position), dtype=bool)
+        for coding, start, values in zip(self._codings, self._starts, columns, strict=False):
+            for row, value in enumerate(values):
+                try:
+                    position[row, start : start + coding.width] = coding.encode(value)
+                except ConfigError:
+                    inside[row] = False
+        return position, inside
 
     def _are_several(self, points: Any) -> bool:
         if isinstance(points, Mapping) or not points:

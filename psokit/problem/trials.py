@@ -7,19 +7,23 @@ unusable.
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psokit.arrays import Floats, Indices, Mask, Saved
 from psokit.problem import comparing
 from psokit.problem.judge import Judge
 
 _NO_VALUES = np.empty((0, 1))
-_NO_CAUSES: Mapping[int, str] = MappingProxyType({})
+_NO_CAUSES: Mapping[int, str] = {}
+Row = list[float]
+"""One trial's value, and then any constraint values."""
 Rows = slice | Indices | Mask
 
 _HUGE = 1e100
@@ -36,6 +40,10 @@ class Results:
     """(n, k) constraint values."""
     widths: tuple[int, ...] = ()
     """How many columns of `constraints` each `Constraint` has, and last the `Outcome`."""
+    info: NDArray[np.object_] | None = None
+    """For each point, its `Outcome`'s `info` or None."""
+    seconds: Floats | float = math.nan
+    """What each point took, or one number for all."""
 
 
 class Trials:
@@ -43,7 +51,7 @@ class Trials:
 
     __slots__ = (
         *("_cheapest", "_cost", "_excess", "_ids"),
-        *("causes", "constraints", "judge", "position", "size", "values"),
+        *("causes", "constraints", "info", "judge", "position", "seconds", "size", "values"),
     )
 
     def __init__(self, ids: int | Indices, position: Floats, judge: Judge) -> None:
@@ -54,6 +62,8 @@ class Trials:
         self.constraints: Floats | None = None
         self.causes: Mapping[int, str] = _NO_CAUSES
         """Why a trial failed, by its id."""
+        self.info: NDArray[np.object_] | None = None
+        self.seconds: Floats | float = math.nan
         self._cost: Floats | None = None
         self._excess: Floats | None = None
 
@@ -71,6 +81,7 @@ class Trials:
         if results.widths != self.judge.widths:
             self.judge.expect(results.values, results.widths)
         self.values, self.constraints = results.values, results.constraints
+        self.info, self.seconds = results.info, results.seconds
         return self
 
     def fail(self, cause: str | None = None) -> Trials:
@@ -154,14 +165,25 @@ class Trials:
             part.values = self.values[rows]
         if self.constraints is not None:
             part.constraints = self.constraints[rows]
+        if self.info is not None:
+            part.info = self.info[rows]
+        part.seconds = self.seconds if isinstance(self.seconds, float) else self.seconds[rows]
         if self.causes:
             part.causes = {key: self.causes[key] for key in part.ids.tolist() if key in self.causes}
         return part
 
+    def copy(self) -> Trials:
+        """One that no search can change."""
+        twin = Trials(self._ids, self.position.copy(), self.judge)
+        twin.values, twin.constraints, twin.info = self.values.copy(), self.constraints, self.info
+        twin.seconds, twin.causes = self.seconds, self.causes
+        return twin
+
     def renumbered(self, ids: Indices) -> Trials:
         """The same trials under other ids."""
         twin = Trials(ids, self.position, self.judge)
-        twin.values, twin.constraints = self.values, self.constraints
+        twin.values, twin.constraints, twin.info = self.values, self.constraints, self.info
+        twin.seconds = self.seconds
         if self.causes:
             pairs = zip(self.ids.tolist(), ids.tolist(), strict=True)
             twin.causes = {new: self.causes[old] for old, new in pairs if old in self.causes}
@@ -177,22 +199,45 @@ class Trials:
             self.constraints[rows] = np.nan if given is None else given[source_rows]
         self._cost = self._excess = None
 
+    def rows(self) -> list[Row]:
+        table = (
+            self.values if self.constraints is None else np.hstack((self.values, self.constraints))
+        )
+        return table.tolist()  # type: ignore[no-any-return]
+
+    @staticmethod
+    def from_rows(rows: Sequence[Row], position: Floats, judge: Judge) -> Trials:
+        width = max(map(len, rows), default=1)
+        table = np.array([row + [math.nan] * (width - len(row)) for row in rows]).reshape(-1, width)
+        trials = Trials(0, position, judge)
+        trials.values = table[:, :1].copy()
+        trials.constraints = table[:, 1:].copy() if width > 1 else None
+        return trials
+
     @staticmethod
     def join(parts: Sequence[Trials]) -> Trials:
         """One batch of new arrays."""
-        ids = np.concatenate([part.ids for part in parts])
-        whole = Trials(ids, np.concatenate([part.position for part in parts]), parts[0].judge)
-        whole.values = np.concatenate([part.values for part in parts])
-        tables = [part.constraints for part in parts if part.constraints is not None]
-        if tables:
-            whole.constraints = np.concatenate(
+
+        def joined(name: str, filler: object) -> Any:
+            arrays = [getattr(part, name) for part in parts]
+            if (some := next((array for array in arrays if array is not None), None)) is None:
+                return None
+            return np.concatenate(
                 [
-                    np.full((len(part), tables[0].shape[1]), np.nan)
-                    if part.constraints is None
-                    else part.constraints
-                    for part in parts
+                    np.full((part.size, *some.shape[1:]), filler) if array is None else array
+                    for part, array in zip(parts, arrays, strict=True)
                 ]
             )
+
+        whole = Trials(joined("ids", None), joined("position", None), parts[0].judge)
+        whole.values, whole.constraints = joined("values", None), joined("constraints", math.nan)
+        whole.info = joined("info", None)
+        seconds: list[Any] = [part.seconds for part in parts]
+        whole.seconds = (
+            np.repeat(seconds, [part.size for part in parts])
+            if all(isinstance(each, float) for each in seconds)
+            else np.concatenate([np.full(part.size, part.seconds) for part in parts])
+        )
         whole.causes = {key: cause for part in parts for key, cause in part.causes.items()}
         return whole
 
@@ -202,6 +247,8 @@ class Trials:
             "position": self.position if position else None,
             "values": self.values,
             "constraints": self.constraints,
+            "seconds": self.seconds,
+            "info": None if self.info is None else json.dumps(self.info.tolist()),
             "causes": list(self.causes.items()),
         }
 
@@ -209,5 +256,7 @@ class Trials:
     def load(saved: Saved, judge: Judge, position: Floats | None = None) -> Trials:
         trials = Trials(saved["ids"], saved["position"] if position is None else position, judge)
         trials.values, trials.constraints = saved["values"], saved["constraints"]
-        trials.causes = dict(saved["causes"])
+        trials.seconds, trials.causes = saved["seconds"], dict(saved["causes"])
+        if saved["info"] is not None:
+            trials.info = np.fromiter(json.loads(saved["info"]), dtype=object)
         return trials

@@ -19,7 +19,10 @@ from psokit.search.task import Task
 
 
 class Search(ABC):
-    """Each `ask` is followed by one `tell`, with all of its trials in their order."""
+    """Each `ask` is followed by one `tell`, with all of its trials in their order.
+
+    Where batches overlap, `ask_more` and `hear` take their place. A plugin needs neither.
+    """
 
     iterations = -1
     """How many iterations it has begun, not counting its start."""
@@ -33,6 +36,13 @@ class Search(ABC):
 
     @abstractmethod
     def tell(self, trials: Trials) -> None: ...
+
+    def ask_more(self) -> Floats | None:
+        """Further points, though earlier ones are still out; None if it has none now."""
+        return None
+
+    def hear(self, trials: Trials) -> None:  # noqa: B027
+        """Take results in any order, of points that it may or may not have asked for."""
 
     def conclude(self) -> Floats | None:
         """Stands in for `ask` once `iterations` or `stall` has ended the run: any last points."""

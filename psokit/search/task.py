@@ -13,6 +13,7 @@ from psokit.arrays import Floats, Indices
 from psokit.errors import ConfigError
 from psokit.options.schedule import NO_HORIZON
 from psokit.problem.comparing import WORST, Key
+from psokit.problem.constraints import Info
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 
@@ -29,6 +30,7 @@ class Best:
     """Its constraint values."""
     excess: float = 0.0
     """The most by which it breaks a constraint, in that constraint's units."""
+    info: Info | None = None
     is_inferred: bool = False
     """Whether `constraints` only stand in for values that an old file did not keep."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +14,10 @@ from psokit.arrays import Saved
 from psokit.config.model import Horizon
 from psokit.config.resolve import Earlier, Plan, stage_of
 from psokit.errors import ConfigError, PsokitError, summarise
+from psokit.files import replacing
 from psokit.storage.archive import read_archive, write_archive
-from psokit.storage.files import replacing
 from psokit.storage.fingerprint import Fingerprint
+from psokit.storage.journal import Event, Journal, journal_of, read_journal
 from psokit.storage.migrations import from_format_1
 from psokit.storage.replay import Unentered
 
@@ -31,6 +33,7 @@ class Checkpoint:
     fingerprint: Fingerprint
     engine: Saved
     unentered: Unentered
+    journal: list[Event]
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -45,11 +48,13 @@ def read_checkpoint(path: Path) -> Checkpoint:
             if version == 1:
                 content, unentered = from_format_1(content, arrays)
             config, engine = content["config"], content["engine"]
-            stage = stage_of(config, engine["pending"]["proposed"] + len(unentered))
+            journal = read_journal(path, content["token"])
+            proposed = [engine["pending"]["proposed"], *(e.get("proposed", 0) for e in journal)]
+            stage = stage_of(config, max(proposed) + len(unentered))
             horizon = Horizon(**content["horizon"])
             earlier = Earlier(config["seed"], content["preset"], horizon, stage)
             digests = Fingerprint(**content["fingerprint"])
-            return Checkpoint(path, config, earlier, digests, engine, unentered)
+            return Checkpoint(path, config, earlier, digests, engine, unentered, journal)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}", "checkpoint") from None
 
@@ -73,9 +78,12 @@ def reading(path: Path) -> Iterator[None]:
         raise ConfigError(why, "checkpoint") from None
 
 
-def write_checkpoint(path: Path, plan: Plan, fingerprint: Fingerprint, engine: Saved) -> None:
+def write_checkpoint(path: Path, plan: Plan, fingerprint: Fingerprint, engine: Saved) -> Journal:
+    """Returns the empty journal that continues it."""
+    token = uuid.uuid4().hex
     content = {
         "format": FORMAT,
+        "token": token,
         "config": plan.config.model_dump(mode="json", exclude={"args"}),
         "horizon": plan.horizon.model_dump(),
         "preset": plan.preset,
@@ -84,3 +92,5 @@ def write_checkpoint(path: Path, plan: Plan, fingerprint: Fingerprint, engine: S
     }
     with replacing(path) as draft, draft.open("wb") as file:
         write_archive(file, content)
+    journal_of(path).unlink(missing_ok=True)
+    return Journal(path, token)

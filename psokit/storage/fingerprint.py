@@ -37,7 +37,11 @@ def fingerprint(plan: Plan, with_data: bool = False) -> Fingerprint:
     """With `with_data`, a strategy has also changed when a value that it refers to has."""
     config = plan.config
     chosen = {key: getattr(config, key) for key in options_for(Role.PRESET)}
-    strategies = {key: code_digest(part, with_data) for key, part in chosen.items() if part}
+    strategies = {
+        key: code_digest(part, with_data)
+        for key, part in chosen.items()
+        if part and not isinstance(part, str | int)
+    }
     args = config.args.values() if isinstance(config.args, dict) else config.args
     files = [Path(arg) for arg in args if isinstance(arg, str) and os.path.isfile(arg)]  # noqa: PTH113
     files += [*config.paths.values(), *(plan.objective.inputs() if plan.objective else ())]

@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats, Saved, State
-from psokit.problem.constraints import Constraint
+from psokit.engine.stopping import BY_CALLBACK
+from psokit.problem.constraints import without_code
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.judge import Judge
 from psokit.problem.trials import Results, Trials
 from psokit.storage.replay import Unentered, point_key
 from psokit.swarm.state import PARTICLE_ARRAYS
 
+NEWER_THAN_FORMAT_1 = ("noisy",)
+"""Options that presets have gained. Runs that were stored without them go on without them."""
+
 _RANKING = {"name": "feasible-first"}  # format 1 had this one built in
-_NO_TRIALS = {"queued": None, "out": None, "landed": None}
+_NO_TRIALS = {"queued": None, "out": None, "landed": None, "overlaps": False}
 
 
 def config_from_format_1(config: dict[str, Any]) -> dict[str, Any]:
@@ -34,6 +38,7 @@ def from_format_1(header: Saved, arrays: State) -> tuple[Saved, Unentered]:
         "config": config_from_format_1(header["config"]),
         "horizon": header["horizon"],
         "preset": header["preset"] | {"options": options},
+        "token": None,
         "fingerprint": {},  # its digests covered psokit's own source, so the options must suffice
         "engine": old.engine(),
     }
@@ -55,9 +60,7 @@ class _Format1:
             for serial, _, cause in self._data["failures"]
             if self._moved and serial // 200_000_000 == self._iterations + 1
         }
-        constraints = [
-            Constraint(**table | {"function": print}) for table in header["config"]["constraints"]
-        ]
+        constraints = [*map(without_code, header["config"]["constraints"])]
         self._feasibility = Feasibility(constraints, self._widths) if self._widths else None
         if self._feasibility is not None and "constraint_scale" in arrays:
             self._feasibility.calibrate(arrays["constraint_scale"])
@@ -92,7 +95,7 @@ class _Format1:
             pending["proposed"] += len(points)
             pending["out"] = asked[:out].save()
             pending["queued"] = asked[out:].save() if out < len(points) else None
-            search |= {"placed": False, "iterations": self._iterations + 1}
+            search |= {"placed": False, "is_out": True, "iterations": self._iterations + 1}
         if self._header["config"]["polish"] is not None:
             unpolished = {"polishing": None, "polished": (np.inf, np.inf), "last_polish": (0, 0)}
             cut = {"proposed": 0, **_NO_TRIALS}
@@ -106,7 +109,10 @@ class _Format1:
             "stall": data["search"]["stall"],
             "idle": data["search"]["idle"],
             "seconds": data["seconds"],
-            "stopped_by_callback": data["stopped_by_callback"],
+            "start": None,
+            "has_gained": False,
+            "stop": vars(BY_CALLBACK) if data["stopped_by_callback"] else None,
+            "remark": "",
         }
 
     def _ledger(self) -> Saved:
@@ -130,6 +136,7 @@ class _Format1:
                 "excess": best["violation"].item(),
                 "is_inferred": excess is not None,
             },
+            "trials": {"why_not": "psokit 0.1.0 kept no trials", "trials": None},
             "witnesses": self._witnesses(),
             "failure_count": data["failure_count"] - len(self._partial_causes),
             "failures": [(np.array(x), cause) for _, x, cause in data["failures"][:earlier]],
@@ -155,6 +162,8 @@ class _Format1:
             "values": sign * cost[:, None],
             "constraints": self._constraint_values(excess),
             "causes": [],
+            "seconds": np.nan,
+            "info": None,
         }
 
     def _search(self) -> Saved:
@@ -178,6 +187,8 @@ class _Format1:
             "alternative": data["alternative"],
             "evaluations": self._evaluations,
             "progress": None,
+            "is_out": False,
+            "stream": None,
             "flight": {"swarm": saved, "states": states, "spares": None},
             "restart": states.get("restart", {}),
         }

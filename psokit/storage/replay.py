@@ -1,4 +1,4 @@
-"""Entering results that were stored beside an engine's state, and not in it.
+"""Entering the results that a file of format 1 kept beside its state, by their points alone.
 
 The engine is asked for points as usual. It proposes those that it proposed before, and each is
 answered from the store, with no evaluation.

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import textwrap
-import warnings
 from typing import Any
 
 import matplotlib
@@ -14,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from psokit.plot.style import line_style, tidy
+from psokit.report.page import address
 from psokit.studies.analysis import Comparison, Summary
 from psokit.studies.runs import marks
 from psokit.studies.study import Goal
@@ -43,7 +41,7 @@ def problem(goal: Goal, cells: list[Summary], budget: int) -> str:
         finals.set(title="Final values", xlabel=quantity)
         for axes in (curves, finals):
             tidy(axes)
-        return _address(figure)
+        return address(figure)
 
 
 def _spans_decades(values: Any) -> bool:
@@ -106,17 +104,9 @@ def targets(comparison: Comparison) -> str | None:
         for text in legend.get_texts():
             text.set_parse_math(False)
         tidy(axes)
-        return _address(figure)
+        return address(figure)
 
 
 def _wrapped(label: str) -> str:
     printable = "".join(sign if sign.isprintable() else " " for sign in label)
     return textwrap.fill(printable, 34, max_lines=2, placeholder="…")
-
-
-def _address(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 
-import jinja2
-
+from psokit.report.page import render
 from psokit.studies import figures, tables
 from psokit.studies.analysis import Comparison
 
@@ -13,11 +12,6 @@ _MOST_DRAWN = 60  # problems; beyond that, nobody reads a figure for each
 
 
 def as_html(comparison: Comparison) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("psokit.studies", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
     seed = {"seed": comparison.seeds[0]}
     problems = [
         {
@@ -33,7 +27,9 @@ def as_html(comparison: Comparison) -> str:
         }
         for index, (goal, cells) in enumerate(comparison.by_problem())
     ]
-    return environment.get_template("report.html.j2").render(
+    return render(
+        "psokit.studies",
+        "report.html.j2",
         comparison=comparison,
         ranking=tables.ranking_table(comparison),
         problems=problems,

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,12 @@ from psokit.errors import ConfigError
 from psokit.evaluation.choose_pool import open_pool
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.pool import Pool
-from psokit.storage.files import locked
+from psokit.files import locked
+from psokit.storage.migrations import NEWER_THAN_FORMAT_1
 from psokit.studies.analysis import Comparison
 from psokit.studies.outputs import remove_outputs, write_outputs
 from psokit.studies.runs import Job, Jobs, failed_row
-from psokit.studies.staleness import checks_for
+from psokit.studies.staleness import Check, checks_for
 from psokit.studies.store import FILE_NAME, Store
 from psokit.studies.study import Cell, Study
 
@@ -70,19 +70,20 @@ def _checked(cells: Sequence[Cell], store: Store, workers: _Workers) -> list[Cel
     """The cells, each with the key of any stored runs that its objective still bears out."""
     keyed = list(cells)
     every = ((index, checks_for(cell, store)) for index, cell in enumerate(cells))
-    for (index, _), key in workers.do(job for job in every if job[1]):
-        if isinstance(key, str):
-            keyed[index] = replace(cells[index], key=key)
+    for (index, _), check in workers.do(job for job in every if job[1]):
+        if isinstance(check, Check):
+            keyed[index] = check.adopted_by(cells[index])
     return keyed
 
 
 def _unchecked(cells: Sequence[Cell], store: Store) -> list[Cell]:
     """The cells, each with the key of any stored runs whose code and data are its own."""
-    keys = (
-        next((check.key for check in checks_for(cell, store) if not check.is_edited), cell.key)
+    return [
+        next(
+            (each.adopted_by(cell) for each in checks_for(cell, store) if not each.is_edited), cell
+        )
         for cell in cells
-    )
-    return [replace(cell, key=key) for cell, key in zip(cells, keys, strict=True)]
+    ]
 
 
 def _missing(
@@ -90,7 +91,8 @@ def _missing(
 ) -> Iterator[Job]:
     for index, cell in enumerate(cells):
         finished = store.finished_seeds(cell.key, retry_failed)
-        yield from ((index, seed) for seed in study.seeds if seed not in finished)
+        own = {key: getattr(cell.config, key) for key in NEWER_THAN_FORMAT_1}
+        yield from ((index, own | {"seed": seed}) for seed in study.seeds if seed not in finished)
 
 
 class _Workers:
@@ -107,7 +109,7 @@ class _Workers:
         while job is not None or (pool is not None and pool.busy):
             while job is not None and (pool is None or pool.has_room):
                 index, work = job
-                key = index, work if isinstance(work, int) else None
+                key = index, work["seed"] if isinstance(work, Mapping) else None
                 if pool is None:
                     yield key, self._jobs(job)
                 else:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from time import perf_counter
@@ -14,9 +15,10 @@ import numpy as np
 
 from psokit.api.loop import Loop
 from psokit.arrays import Floats, Indices
-from psokit.config.model import Config, plain
+from psokit.config.model import Config
 from psokit.engine.result import History, Result
 from psokit.errors import PsokitError, summarise
+from psokit.options.base import plain
 from psokit.studies.staleness import Check, as_table
 from psokit.studies.store import COLUMNS
 from psokit.studies.study import Cell, Goal
@@ -31,29 +33,29 @@ def marks(budget: int) -> Indices:
     return np.unique(spaced.round().astype(np.intp))
 
 
-Job = tuple[int, int | Sequence[Check]]
-"""A cell's index, and either a seed to run or stored runs to check."""
+Job = tuple[int, Mapping[str, Any] | Sequence[Check]]
+"""A cell's index, and either the options of one run, such as its seed, or stored runs to check."""
 
 
 class Jobs:
-    """The function that a pool runs. A run gives its row, and checks the first key that holds."""
+    """The function that a pool runs. A run gives its row, and checks the first that holds."""
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         # The strategies are instances by now, so a worker needs no plugin's file.
         self._cells = [(c.goal, c.config.model_copy(update={"plugins": ()})) for c in cells]
 
-    def __call__(self, job: Job) -> dict[str, Any] | str | None:
+    def __call__(self, job: Job) -> dict[str, Any] | Check | None:
         index, work = job
         goal, config = self._cells[index]
-        if isinstance(work, int):
+        if isinstance(work, Mapping):
             return self._run(goal, config, work)
-        return next((check.key for check in work if check.holds(config)), None)
+        return next((replace(check, runs=()) for check in work if check.holds(config)), None)
 
     @staticmethod
-    def _run(goal: Goal, config: Config, seed: int) -> dict[str, Any]:
-        started = perf_counter()
+    def _run(goal: Goal, config: Config, options: Mapping[str, Any]) -> dict[str, Any]:
+        started, seed = perf_counter(), options["seed"]
         try:
-            loop = Loop(config.model_copy(update={"seed": seed}))
+            loop = Loop(config.model_copy(update={**options, "keep_trials": False}))
             row = _row(loop.run(), goal)
             row["witnesses"] = as_table(loop.engine.whole_ledger().witnesses())
         except Exception as error:

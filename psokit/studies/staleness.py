@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.trials import Results, Trials
 from psokit.storage.fingerprint import changed_options
+from psokit.storage.migrations import NEWER_THAN_FORMAT_1
 from psokit.studies.store import Store, StoredCell
 from psokit.studies.study import Cell
 
@@ -43,6 +44,11 @@ class Check:
     is_edited: bool
     """Whether the code or the data differ from those that made the runs."""
     same_data: bool
+    as_stored: Mapping[str, Any]
+    """Options in which the stored preset differs from today's, and is kept."""
+
+    def adopted_by(self, cell: Cell) -> Cell:
+        return replace(cell, key=self.key, config=cell.config.model_copy(update=self.as_stored))
 
     def holds(self, config: Config) -> bool:
         if not self.runs:
@@ -99,11 +105,15 @@ def checks_for(cell: Cell, store: Store) -> list[Check]:
     """One for each set of stored runs that has the cell's options and strategies."""
     checks, now = [], cell.fingerprint
     for stored in store.earlier(cell):
-        if _is_same_cell(stored, cell):
+        newer = {*NEWER_THAN_FORMAT_1} - cell.given
+        as_stored = {key: None for key in newer if stored.config.get(key) is None}
+        if _is_same_cell(stored, replace(cell, config=cell.config.model_copy(update=as_stored))):
             old = stored.fingerprint
             is_edited = (old.code, old.data) != (now.code, now.data) and old.code is not None
             runs = store.testimony(stored.key)
-            checks.append(Check(stored.key, runs, is_edited, old.data in (None, now.data)))
+            checks.append(
+                Check(stored.key, runs, is_edited, old.data in (None, now.data), as_stored)
+            )
     return sorted(checks, key=lambda check: check.is_edited)
 
 

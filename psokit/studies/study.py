@@ -16,13 +16,13 @@ import numpy as np
 from pydantic import Field
 
 from psokit.config.formats import read_file, with_option
-from psokit.config.model import Config, Role, options_for, plain
+from psokit.config.model import Config, Role, options_for
 from psokit.config.registry import load_registry
 from psokit.config.resolve import Plan, make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, suggest
 from psokit.evaluation.scoring import Scorer
-from psokit.options.base import Model, explained, normal_name
+from psokit.options.base import Model, explained, normal_name, plain
 from psokit.options.references import relative_to
 from psokit.options.user_modules import forget_files
 from psokit.storage.fingerprint import Fingerprint, fingerprint
@@ -71,6 +71,8 @@ class Cell:
     key: str
     config: Config
     fingerprint: Fingerprint
+    given: frozenset[str]
+    """The options that the study sets itself, and does not leave to a preset."""
 
 
 @dataclass(frozen=True)
@@ -257,7 +259,7 @@ def _cell(
         where = f" (running {algorithm.label} on {problem.label})"
         raise ConfigError(error.cause + where, error.key).under(at_fault.key) from error.__cause__
     digests = fingerprint(plan, with_data=True)
-    return Cell(target, algorithm.label, uuid.uuid4().hex, plan.config, digests)
+    return Cell(target, algorithm.label, uuid.uuid4().hex, plan.config, digests, frozenset(options))
 
 
 def _own_optimum(config: Config, plan: Plan) -> float | None:

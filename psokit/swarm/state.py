@@ -234,6 +234,7 @@ class Swarm:
         }
 
     def load(self, saved: Saved) -> None:
+        self.cost, self._order, self._rank = self.cost.copy(), None, None  # it was a trial's own
         for name in PARTICLE_ARRAYS:
             getattr(self, name)[:] = saved[name]
         for name in COUNTERS:

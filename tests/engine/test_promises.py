@@ -248,17 +248,17 @@ def test_a_reused_output_buffer_is_read_in_time():
 
 
 def test_memory_is_a_few_swarms_and_does_not_grow():
-    def peak(space, particles, iterations):
+    def peak(space, particles, iterations, keep_trials=None):
         tracemalloc.start()
         options = {"particles": particles, "iterations": iterations, "backend": "numpy"}
-        psokit.minimize(sphere, space, vectorized=True, **options)
+        psokit.minimize(sphere, space, vectorized=True, keep_trials=keep_trials, **options)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
     peak(BOX, 2, 2)
     assert peak([(-5, 5)] * 200, 2000, 10) < 8 * (2000 * 200 * 8)
-    assert peak(BOX, 50, 2100) - peak(BOX, 50, 100) < 2000 * 6 * 8
+    assert peak(BOX, 50, 2100, False) - peak(BOX, 50, 100, False) < 2000 * 6 * 8
 
 
 def test_a_small_job_imports_nothing_heavy():

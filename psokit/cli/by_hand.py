@@ -1,0 +1,160 @@
+"""`psokit suggest` and `psokit observe`: a run whose points are evaluated by hand."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from psokit.api.optimizer import Optimizer, Suggestion
+from psokit.api.session import holding
+from psokit.cli.console import output_to_stderr, say
+from psokit.cli.folder import made, refuse_strangers, write_result
+from psokit.config.formats import read_file
+from psokit.config.model import Config, Role, options_for
+from psokit.engine.result import show_point
+from psokit.errors import ConfigError, counted
+from psokit.files import write_text
+from psokit.options.references import relative_to
+from psokit.problem.columns import variable_columns
+from psokit.problem.space import Space
+from psokit.problem.table import as_cell, save_csv, write_csv
+from psokit.problem.variables import read_variables
+from psokit.storage.points import read_points, variable_cells
+from psokit.storage.sheets import Sheet, is_blank, read_sheet
+from psokit.storage.stored_run import CHECKPOINT
+
+_PATIENCE = 300.0  # seconds to wait for other commands on the same folder
+_ROUNDING = 0.01  # of a range: a point in a sheet may be this far from the one suggested
+
+
+def suggest(
+    file: Annotated[
+        Path, typer.Argument(help="A config. It needs no objective, and may run code.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder that keeps the run.")],
+    n: Annotated[int, typer.Option("-n", min=0, help="How many new points.")] = 1,
+) -> None:
+    """Print new points to evaluate, as CSV. Fill in `fun`, and give the file to `observe`."""
+    table = {k: v for k, v in read_file(file).items() if k not in options_for(Role.EVALUATION)}
+    with made(out), holding(out.resolve() / CHECKPOINT, _PATIENCE):
+        refuse_strangers(out)
+        with output_to_stderr(), relative_to(file.parent):
+            given = Config(**table).model_dump(mode="json", exclude_unset=True)
+            optimizer = _open(table, out)
+            write_text(out / "config.json", json.dumps(given, indent=2, default=str))
+            suggestions = optimizer.suggest(n)
+        _write_files(optimizer, out)
+    write_csv(sys.stdout, *_as_rows(suggestions, _space_of(optimizer)), line_ending="\n")
+    if len(suggestions) < n:
+        waiting = f"The rest of the budget is pending: see {out / 'pending.csv'}."
+        say(optimizer.result().message if optimizer.done else waiting)
+
+
+def observe(
+    folder: Annotated[Path, typer.Argument(help="The folder that `suggest` wrote.")],
+    file: Annotated[Path, typer.Argument(help="A CSV file with the columns id and fun.")],
+) -> None:
+    """Record results. Rows with no `fun` are left for later, and rows with no `id` are added."""
+    if not (folder / CHECKPOINT).is_file():
+        raise ConfigError(f"there is no run in {folder}: start one with `psokit suggest`")
+    sheet = read_sheet(file, ("id", "fun"))
+    with holding(folder.resolve() / CHECKPOINT, _PATIENCE), output_to_stderr():
+        table = read_file(folder / "config.json")
+        if "objective" in table:
+            raise ConfigError(f"{folder} holds a run that evaluates its own objective")
+        with relative_to(folder):
+            optimizer = _open(table, folder)
+        with optimizer.together():
+            recorded = _record(sheet, optimizer)
+        _write_files(optimizer, folder)
+    result = optimizer.result()
+    typer.echo(f"Recorded {counted(recorded, 'result')}; {len(optimizer.pending):,} pending.")
+    if math.isfinite(result.fun):
+        typer.echo(f"The best is {result.fun!r}, at {show_point(result.x)}.")
+    if optimizer.done:
+        typer.echo(result.message)
+
+
+def _open(table: dict[str, Any], folder: Path) -> Optimizer:
+    saved = {"checkpoint": folder.absolute() / CHECKPOINT, "resume": True}
+    return Optimizer(**{"space": None} | table | saved)
+
+
+def _space_of(optimizer: Optimizer) -> Space:
+    return Space(read_variables(optimizer.result().config.space))
+
+
+def _as_rows(suggestions: list[Suggestion], space: Space) -> tuple[list[str], list[list[Any]]]:
+    points = (each.x.values() if space.names else each.x.tolist() for each in suggestions)
+    rows = [[each.id, *map(as_cell, x), ""] for each, x in zip(suggestions, points, strict=True)]
+    return ["id", *variable_columns(space), "fun"], rows
+
+
+def _write_files(optimizer: Optimizer, folder: Path) -> None:
+    write_result(optimizer.result(), folder)
+    save_csv(folder / "pending.csv", *_as_rows(optimizer.pending, _space_of(optimizer)))
+
+
+def _record(sheet: Sheet, optimizer: Optimizer) -> int:
+    """A sheet that is filled in bit by bit may repeat its earlier results, but not change them."""
+    space, result = _space_of(optimizer), optimizer.result()
+    names = variable_columns(space)
+    ids, costs = sheet.require("id", names), sheet.require("fun", names)
+    earlier = result.trials.rows() if result.has_trials else []
+    observed = {row["id"]: row["fun"] for row in earlier}
+    pending = {each.id: each.x for each in optimizer.pending}
+    has_points = all(cells is not None for cells in variable_cells(sheet, space))
+    recorded, repeated, seen = 0, list[str](), set[float]()
+    for row in [row for row, cost in enumerate(costs) if not is_blank(cost)]:
+        cost = math.nan if costs[row].lower() == "failed" else sheet.number(costs[row], row, "fun")
+        number = sheet.number(ids[row], row, "id")
+        assert cost is not None
+        try:
+            if number is None:
+                point = _point_in(sheet, space, row)
+                values = [*(point.values() if space.names else point), cost]
+                if any(values == [old[name] for name in (*names, "fun")] for old in earlier):
+                    repeated.append(f"{sheet.place(row)} has already been added")
+                    continue
+                optimizer.add(point, cost)
+            elif number in seen:
+                raise ConfigError(f"the id {ids[row]} is repeated")
+            elif number in observed and np.isclose(observed[number], cost, 1e-12, 0, True):
+                repeated.append(f"the point {ids[row]} has already been observed")
+                continue
+            else:
+                if has_points and number in pending:
+                    _check_point(_point_in(sheet, space, row), pending[int(number)], space)
+                optimizer.observe(int(number) if number.is_integer() else ids[row], cost)
+                seen.add(number)
+        except ConfigError as error:
+            where = "" if error.cause.startswith(sheet.source) else f"{sheet.place(row)}: "
+            raise ConfigError(f"{where}{error.cause}. Nothing was recorded") from None
+        recorded += 1
+    sheet.check_numbers()
+    if repeated and not recorded:
+        raise ConfigError(f"{sheet.source} holds no new result: {repeated[0]}")
+    return recorded
+
+
+def _point_in(sheet: Sheet, space: Space, row: int) -> Any:
+    position, inside = read_points(sheet, space, [row])
+    if not inside.all():
+        raise ConfigError("its point is outside the space")
+    return space.point(position[0])
+
+
+def _check_point(given: Any, suggested: Any, space: Space) -> None:
+    """Catch a sheet in which only some columns were sorted."""
+    apart = np.abs(space.encode([given]) - space.encode([suggested]))[0]
+    if (apart > np.where(space.levels == 0, _ROUNDING * space.span, 0)).any():
+        raise ConfigError(
+            f"its id was suggested for {show_point(suggested)}. If you tried another point, clear "
+            "the id"
+        )

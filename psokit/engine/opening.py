@@ -1,0 +1,58 @@
+"""Putting together the search that a plan describes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psokit.arrays import Floats, Saved
+from psokit.config.resolve import Plan
+from psokit.engine.generators import Generators
+from psokit.engine.ledger import Ledger
+from psokit.engine.plugin_search import PluginSearch
+from psokit.engine.recall import Recall
+from psokit.engine.sequence import Sequence
+from psokit.engine.swarm_search import SwarmSearch
+from psokit.problem.trials import Results, Trials
+from psokit.search.searcher import Search, Searcher
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a run takes over from earlier evaluations."""
+
+    x0: Floats | None
+    """Where its search begins, in place of the plan's `x0`."""
+    remark: str
+    known: tuple[Floats, Results] | None = None
+    untried: Floats | None = None
+
+    def save(self) -> Saved:
+        """The points themselves are by then in the ledger and the search."""
+        return {"x0": self.x0, "remark": self.remark}
+
+
+def open_search(plan: Plan, ledger: Ledger, rngs: Generators, start: Start | None) -> Search:
+    task = plan.task(ledger.judge, ledger.standing)
+    task = own = task if start is None else replace(task, x0=start.x0)
+    if plan.polish is not None and task.budget is not None:  # schedules end before the polish
+        own = replace(task, budget=task.budget - plan.polish.reserve(task, task.budget))
+    search: Search = (
+        PluginSearch(plan.searcher, own, rngs["searcher"], x0_first=True)
+        if isinstance(plan.searcher, Searcher)
+        else SwarmSearch(plan.searcher, own, rngs)
+    )
+    if plan.polish is not None:
+        search = Sequence(search, plan.polish, task, rngs["polish"])
+    noisy = True if plan.config.noisy is None else plan.config.noisy
+    if noisy is True and start is None:
+        return search
+
+    recall, known = Recall(search, task, rngs["recall"], noisy), None
+    if start is not None and start.known is not None:
+        position, results = start.known
+        known = Trials(np.arange(-len(position), 0), position, ledger.judge).fill(results)
+        ledger.add_known(known)
+    recall.begin_with(known, start.untried if start else None)
+    return recall

@@ -1,0 +1,253 @@
+"""A search that pays for no point twice: results that are already known are recalled.
+
+It wraps another search, which proposes what it likes and never learns the difference.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+
+from psokit.arrays import Floats, Saved
+from psokit.problem.trials import Row, Trials
+from psokit.search.searcher import Search
+from psokit.search.task import Task
+
+_PATIENCE = 10  # batches in a row with no new point, after which it adds points of its own
+_JITTER = 1e-6  # a relative difference between two values at one point that is no noise
+_MEMORY = 100 * 2**20  # bytes, after which the oldest half is forgotten
+
+
+class Recall(Search):
+    """`noisy` says whether a repeat would give another value. With "auto", the first one tells."""
+
+    def __init__(
+        self, search: Search, task: Task, rng: Generator, noisy: bool | Literal["auto"]
+    ) -> None:
+        self._search, self._task, self._rng, self._noisy = search, task, rng, noisy
+        self._space, self._standing = task.space, task.now
+        self._most_kept = _MEMORY // (8 * task.dimensions + 200)
+        self._results: dict[bytes, Row] = {}  # by the point's key
+        self._given: set[bytes] = set()  # those of them that came from before the run
+        self._out: set[bytes] = set()  # the points that are being evaluated
+        self._own: set[bytes] = set()  # those of them that the search did not ask for
+        self._untried: Floats | None = None
+        self._keys: list[bytes] = []  # of the batch that is out
+        self._batch: Floats | None = None  # the search's own, if that is not the one that is out
+        self._held: list[Floats] = []  # points that the search still awaits, and that are not out
+        self._test: bytes | None = None
+        self._idle = 0
+
+    def begin_with(self, known: Trials | None, untried: Floats | None) -> None:
+        if known is not None:
+            self._results.update(zip(self._space.keys(known.position), known.rows(), strict=True))
+            self._given = set(self._results)
+        self._untried = untried
+
+    def ask(self) -> Floats | None:
+        return self._propose(self._search.ask)
+
+    def ask_more(self) -> Floats | None:
+        self._batch = None
+        points = self._propose(self._search.ask_more)
+        self._batch = None
+        self._answer_held()
+        return points
+
+    def conclude(self) -> Floats | None:
+        points = self._search.conclude()
+        return None if points is None else self._sift(points)
+
+    def _propose(self, ask: Callable[[], Floats | None]) -> Floats | None:
+        if self._untried is not None:
+            untried, self._untried = self._untried, None
+            self._given.update(self._space.keys(untried))
+            return self._send_own(untried)
+        if self._noisy is not True and self._count() >= self._space.point_count:
+            best = self._standing.best.position
+            if self._noisy is False or self._test is not None or best is None:
+                return None
+            (self._test,) = self._space.keys(best[None])
+            return self._send_own(best[None])
+        points = ask()
+        self.iterations = self._search.iterations
+        if points is None:
+            return None
+        points = self._sift(points)
+        self._idle = 0 if len(points) or not self._held else self._idle + 1
+        if self._idle > _PATIENCE:
+            batch, points = self._batch, self._send_own(self._unseen(len(self._held)))
+            self._batch = batch
+        return points
+
+    def _count(self) -> int:
+        return len(self._results) + len(self._out) - (self._test in self._out)
+
+    def _send_own(self, points: Floats) -> Floats:
+        self._keys, self._batch = self._space.keys(points), points[:0]
+        self._own.update(self._keys)
+        self._out.update(self._keys)
+        return points
+
+    def _sift(self, points: Floats) -> Floats:
+        """The points that are new. The others are held, to be answered with them."""
+        if self._noisy is True and not self._results:
+            self._keys = []
+            return points
+        keys = self._keys = self._space.keys(points)
+        distinct, out = set(keys), self._out
+        if len(distinct) == len(keys) and self._results.keys().isdisjoint(distinct) and not out:
+            self._out = distinct
+            return points
+        rows = []
+        for row, key in enumerate(keys):
+            is_repeat = key in self._results or (key in out and self._noisy is not True)
+            if is_repeat and not self._takes_as_test(key):
+                self._held.append(points[row].copy())
+            else:
+                rows.append(row)
+                out.add(key)
+        self._keys, self._batch = [keys[row] for row in rows], points
+        return points[rows]
+
+    def _takes_as_test(self, key: bytes) -> bool:
+        """Whether to evaluate this point again, to find out if the objective is noisy."""
+        if self._noisy != "auto" or self._test is not None or key in self._given:
+            return False
+        can_try_all = self._space.point_count <= (self._standing.max_evaluations or 0)
+        if can_try_all or not math.isfinite(self._results.get(key, [math.nan])[0]):
+            return False
+        self._test = key
+        return True
+
+    def _unseen(self, count: int) -> Floats:
+        """New points, as near the best as they can be found."""
+        space, rng, best = self._space, self._rng, self._standing.best.position
+        found: dict[bytes, Floats] = {}
+
+        def collect(points: Floats) -> None:
+            for key, point in zip(space.keys(points), points, strict=True):
+                if key not in self._results and key not in self._out and len(found) < count:
+                    found[key] = point
+
+        for doublings in range(10):
+            points = space.range_low + space.span * rng.random(
+                (count << doublings // 2, space.dimensions)
+            )
+            if best is not None:
+                changed = rng.random((len(points), len(space))) < 2**doublings / len(space)
+                points = np.where(changed[:, space.owners], points, best)
+            collect(points)
+            if len(found) == count:
+                break
+        if not found:  # few are left, so look through them all
+            every = space.every_point()
+            while not found and (block := list(islice(every, 4096))):
+                collect(np.array(block))
+        return np.array(list(found.values())).reshape(-1, space.dimensions)
+
+    def tell(self, trials: Trials) -> None:
+        batch, self._batch = self._batch, None
+        fresh = self._remember(self._keys, trials) if self._keys else {}
+        self._own.clear()
+        if batch is None:
+            self._search.tell(trials)
+        elif len(batch):
+            rows = [fresh.get(key) or self._results[key] for key in self._space.keys(batch)]
+            self._held = []
+            self._search.tell(Trials.from_rows(rows, batch, trials.judge))
+        self._forget()
+
+    def hear(self, trials: Trials) -> None:
+        self._batch, keys = None, self._space.keys(trials.position)
+        self._remember(keys, trials)
+        theirs = np.array([key not in self._own for key in keys], dtype=bool)
+        self._own.difference_update(keys)
+        if theirs.any():
+            self._search.hear(trials[theirs])
+        self._answer_held()
+        self._forget()
+
+    def _answer_held(self) -> None:
+        if self._held:
+            points = np.array(self._held)
+            rows = [self._results.get(key) for key in self._space.keys(points)]
+            ready = np.array([row is not None for row in rows])
+            self._held = list(points[~ready])
+            if ready.any():
+                self._search.hear(
+                    Trials.from_rows([*filter(None, rows)], points[ready], self._task.judge)
+                )
+
+    def _remember(self, keys: list[bytes], trials: Trials) -> dict[bytes, Row]:
+        fresh = dict(zip(keys, trials.rows(), strict=True))
+        if self._test in fresh and self._noisy == "auto":
+            first, second = self._results[self._test][0], fresh[self._test][0]
+            self._noisy = not math.isclose(first, second, rel_tol=_JITTER)
+        self._out.difference_update(keys)
+        if self._noisy is not True or self._held or not self._given.isdisjoint(keys):
+            self._results.update(fresh)
+        return fresh
+
+    def _forget(self) -> None:
+        results = self._results
+        if self._held:
+            return
+        if self._noisy is True and len(results) > len(self._given):
+            self._results = {key: row for key, row in results.items() if key in self._given}
+        elif len(results) > self._most_kept + len(self._given) and self._test not in self._out:
+            for key in [k for k in islice(results, len(results) // 2) if k not in self._given]:
+                del results[key]
+
+    def population(self, trials: Trials) -> Floats:
+        return self._search.population(trials)
+
+    def remark(self, evaluations: int) -> str:
+        size, rest = self._space.point_count, self._search.remark(evaluations)
+        is_done = self._noisy is not True and 1 < size <= min(
+            self._count(), evaluations + len(self._given)
+        )
+        return (
+            f"{rest} Every one of the {size:,} points has been tried.".strip() if is_done else rest
+        )
+
+    def close(self) -> None:
+        self._search.close()
+
+    def save(self) -> Saved:
+        def table(keys: object) -> Floats:
+            return np.frombuffer(b"".join(keys))  # type: ignore[arg-type]
+
+        nowhere = np.empty((len(self._results), 0))
+        results = Trials.from_rows(list(self._results.values()), nowhere, self._task.judge)
+        return {
+            "search": self._search.save(),
+            "noisy": self._noisy,
+            "results": results.save(),
+            "keys": {
+                **{"results": table(self._results), "batch": table(self._keys)},
+                **{"given": table(self._given), "out": table(self._out), "own": table(self._own)},
+                "test": table(filter(None, [self._test])),
+            },
+            "untried": self._untried,
+            "batch": self._batch,
+            "held": np.array(self._held),
+            "idle": self._idle,
+        }
+
+    def load(self, saved: Saved) -> None:
+        self._search.load(saved["search"])
+        self.iterations = self._search.iterations
+        key = np.dtype((np.void, len(self._space.keys(self._space.range_low[None])[0])))
+        keys = {name: table.view(key).tolist() for name, table in saved["keys"].items()}
+        rows = Trials.load(saved["results"], self._task.judge).rows()
+        self._results, self._keys = dict(zip(keys["results"], rows, strict=True)), keys["batch"]
+        self._given, self._out, self._own = set(keys["given"]), set(keys["out"]), set(keys["own"])
+        self._test = next(iter(keys["test"]), None)
+        self._noisy, self._idle = saved["noisy"], saved["idle"]
+        self._untried, self._batch, self._held = saved["untried"], saved["batch"], [*saved["held"]]

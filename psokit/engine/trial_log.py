@@ -1,0 +1,131 @@
+"""Every trial of a run, kept within a limit of memory, and turned into a table on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psokit.arrays import Saved
+from psokit.config.model import Config
+from psokit.errors import ConfigError
+from psokit.problem import columns
+from psokit.problem.judge import Judge
+from psokit.problem.space import Space
+from psokit.problem.table import Table
+from psokit.problem.trials import Trials
+
+_MB = 2**20
+_USUAL_LIMIT, _ASKED_LIMIT = 256 * _MB, 4096 * _MB
+_QUICK_LIMIT = 16 * _MB  # beyond this, a vectorized run would notice the time
+_BATCHES_IN_A_CHUNK = 64
+_TURN_ON = "give keep_trials=True from its start"
+
+
+class TrialLog:
+    def __init__(self, config: Config, row_bytes: int, planned: int, quick: bool) -> None:
+        """`planned` is how many evaluations to expect, and `quick` whether they come in batches."""
+        self._chunks: list[Trials] = []
+        self._recent: list[Trials] = []
+        self._row_bytes, self._bytes = row_bytes, 0
+        self._asked = bool(config.keep_trials)
+        self._limit = _ASKED_LIMIT if self._asked else _QUICK_LIMIT if quick else _USUAL_LIMIT
+        self.why_not: str | None = None
+        """Why the trials are not kept, if they are not."""
+        if config.keep_trials is False:
+            self.why_not = f"this run did not keep its trials: {_TURN_ON}"
+        elif planned * row_bytes > self._limit and self._asked and config.max_evaluations:
+            raise ConfigError(f"the table would take over {self._limit // _MB:,} MB", "keep_trials")
+        elif planned * row_bytes > self._limit and quick and not config.target and not config.stall:
+            self._give_up()
+
+    def _give_up(self) -> None:
+        remedy = "give the run a smaller budget" if self._asked else _TURN_ON
+        self.why_not = f"this run's table would take over {self._limit // _MB:,} MB: {remedy}"
+        self._chunks, self._recent = [], []
+
+    def add(self, trials: Trials) -> None:
+        self._bytes += trials.size * self._row_bytes
+        if trials.info is not None:
+            self._bytes += sum(300 + 4 * len(repr(info)) for info in trials.info)
+        if self._bytes > self._limit:
+            self._give_up()
+            return
+        self._recent.append(trials.copy())
+        if len(self._recent) == _BATCHES_IN_A_CHUNK:
+            self._chunks.append(Trials.join(self._recent))
+            self._recent = []
+
+    def so_far(self, space: Space, judge: Judge, extra: Trials | None) -> LoggedTrials:
+        parts = [*self._recent, *([] if extra is None else [extra.copy()])]
+        return LoggedTrials(self._chunks, len(self._chunks), parts, space, judge, self.why_not)
+
+    def save(self) -> Saved:
+        parts = self._chunks + self._recent
+        whole = Trials.join(parts).save() if parts else None
+        return {"trials": whole, "bytes": self._bytes, "why_not": self.why_not}
+
+    def load(self, saved: Saved, judge: Judge) -> None:
+        if saved["why_not"] is not None:
+            self.why_not = saved["why_not"]
+        elif saved["trials"] is not None:  # what is kept is never lost to other options
+            self.why_not, self._limit = None, max(self._limit, _USUAL_LIMIT, 2 * saved["bytes"])
+            self._chunks, self._bytes = [Trials.load(saved["trials"], judge)], saved["bytes"]
+
+
+@dataclass
+class LoggedTrials:
+    """The log at one moment. The run only appends chunks, so their count makes a snapshot."""
+
+    chunks: Sequence[Trials]
+    chunk_count: int
+    rest: Sequence[Trials]
+    space: Space
+    judge: Judge
+    why_not: str | None
+
+    @cached_property
+    def table(self) -> Table:
+        if self.why_not is not None:
+            raise ConfigError(self.why_not, "trials")
+        nothing = Trials(0, np.empty((0, self.space.dimensions)), self.judge)
+        trials = Trials.join([nothing, *self.chunks[: self.chunk_count], *self.rest])
+        return _tabulate(trials[trials.ids.argsort(kind="stable")], self.space)
+
+
+def _tabulate(trials: Trials, space: Space) -> Table:
+    table: dict[str, NDArray[Any]] = {"id": trials.ids}
+    table |= zip(columns.variable_columns(space), space.columns(trials.position), strict=True)
+    table["fun"] = trials.values[:, 0]
+    if trials.constraints is not None:
+        names = columns.unique(trials.judge.names, [*table, *columns.FIXED], "constraint")
+        table |= zip(names, trials.constraints.T, strict=True)
+
+    cause = np.full(len(trials), "", dtype=object)
+    cause[np.searchsorted(trials.ids, list(trials.causes))] = list(trials.causes.values())
+    status = np.full(len(trials), "ok", dtype=object)
+    status[trials.ids < 0] = "known"
+    status[trials.cost == np.inf] = "unusable"
+    status[cause != ""] = "failed"
+    table |= {"feasible": trials.violation == 0, "status": status, "cause": cause}
+    table["seconds"] = np.full(len(trials), trials.seconds)
+
+    infos = [info or {} for info in ([] if trials.info is None else trials.info)]
+    keys = [key for key in dict.fromkeys(k for info in infos for k in info) if key[:1] != "_"]
+    for key, name in zip(keys, columns.unique(keys, table, "info"), strict=True):
+        table[name] = _as_column([info.get(key) for info in infos])
+    return Table(table)
+
+
+def _as_column(values: list[Any]) -> NDArray[Any]:
+    """Numbers as a numeric array, with NaN for a missing one. Anything else stays as it is."""
+    kinds = set(map(type, values))
+    if kinds in ({int}, {bool}):
+        return np.array(values)
+    if kinds <= {int, float, type(None)}:
+        return np.array(values, dtype=np.float64)
+    return np.fromiter(values, dtype=object, count=len(values))

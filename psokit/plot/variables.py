@@ -1,0 +1,91 @@
+"""A run's trials, against each variable."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from psokit.engine.result import Result
+from psokit.errors import ConfigError, suggest
+from psokit.plot.curves import scale_for, space_of
+from psokit.plot.style import COLOURS, tidy
+from psokit.problem.columns import variable_columns, variable_names
+from psokit.problem.table import as_text
+from psokit.problem.variables import Choice
+
+MOST_PANELS = 12
+_MOST_DOTS = 4000
+
+
+def parameters(
+    result: Result, names: Sequence[str] | None = None, figure: Figure | None = None
+) -> list[Axes]:
+    """The value against each variable, or those in `names`, in a panel each; 12 at most."""
+    space, table = space_of(result), result.trials
+    known = variable_names(space)
+    for name in set(names or ()) - set(known):
+        raise ConfigError(f"there is no variable {name!r}. {suggest(name, known)}", "names")
+    chosen = [known.index(name) for name in (names or known)[:MOST_PANELS]]
+    across = min(len(chosen), 4)
+    down = math.ceil(len(chosen) / across)
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(layout="constrained")
+    figure.set_size_inches(max(2.8 * across, 7), 2.4 * down + 0.5)
+    grid = figure.subplots(down, across, sharey=True, squeeze=False)
+    panels = list(grid.flat)
+    for unused in panels[len(chosen) :]:
+        unused.remove()
+
+    value, feasible = table["fun"], table["feasible"]
+    rows = np.flatnonzero(np.isfinite(value))
+    if len(rows) > _MOST_DOTS:  # the early ones cover the ranges
+        rows = rows[np.unique(np.geomspace(1, len(rows), 2 * _MOST_DOTS).astype(np.intp)) - 1]
+    best = np.flatnonzero((value == result.fun) & (feasible == result.feasible))[:1]
+    groups: list[tuple[str, Any, dict[str, Any]]] = [
+        ("infeasible", rows[~feasible[rows]], {"color": "0.7", "s": 8}),
+        (
+            "feasible" if result.constraints else "trial",
+            rows[feasible[rows]],
+            {"color": COLOURS[0], "s": 8},
+        ),
+        ("best", best, {"color": COLOURS[1], "s": 90, "marker": "*", "alpha": 1}),
+    ]
+    unusable = np.flatnonzero(~np.isfinite(value))[:_MOST_DOTS]
+    for index, axes in zip(chosen, panels, strict=False):
+        places = _places(axes, table[variable_columns(space)[index]], space.variables[index])
+        for label, group, style in groups:
+            if len(group):
+                dots = {"alpha": 0.5, "linewidths": 0, "rasterized": True, "clip_on": False} | style
+                axes.scatter(places[group], value[group], label=label, **dots)
+        if len(unusable):
+            marks: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "rasterized": True}
+            axes.plot(places[unusable], np.ones(len(unusable)), "k|", label="no value", **marks)
+        axes.set_xlabel(known[index], parse_math=False)
+        tidy(axes)
+    scale_for(
+        panels[0], np.sort(value[rows])[:: -1 if result.config.direction == "minimize" else 1], 1e-4
+    )
+    for axes in grid[:, 0]:
+        axes.set_ylabel("value")
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
+    )
+    return panels[: len(chosen)]
+
+
+def _places(axes: Axes, column: Any, variable: Any) -> Any:
+    if not isinstance(variable, Choice):
+        axes.set_xscale("log" if getattr(variable, "log", False) else "linear")
+        return column
+    labels = [as_text(choice)[:14] for choice in variable.choices]
+    axes.set_xticks(range(len(labels)), labels, parse_math=False, rotation=45 * (len(labels) > 4))
+    axes.set_xlim(-0.5, len(labels) - 0.5)
+    places = {id(choice): place for place, choice in enumerate(variable.choices)}
+    return np.array([places[id(choice)] for choice in column])

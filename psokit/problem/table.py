@@ -1,0 +1,96 @@
+"""Named columns of equal length, and how they are written for spreadsheets."""
+
+from __future__ import annotations
+
+import csv
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psokit.errors import ConfigError, suggest
+from psokit.files import replacing
+from psokit.options.base import plain
+
+FORMULA_SIGNS = ("=", "+", "-", "@")
+
+
+class Table:
+    """`table["fun"]` is a column, as an array. `len(table)` counts the rows."""
+
+    def __init__(self, columns: Mapping[str, NDArray[Any]]) -> None:
+        self._columns = dict(columns)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._columns)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values()), ()))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._columns:
+            raise KeyError(f"there is no column {name!r}. {suggest(name, self._columns)}")
+        return self._columns[name]
+
+    def __iter__(self) -> Any:
+        raise TypeError("iterate over a column, over table.columns, or over table.rows()")
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A dict of Python values for each row."""
+        lists = (column.tolist() for column in self._columns.values())
+        return [dict(zip(self._columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+    def to_pandas(self) -> Any:
+        try:
+            import pandas
+        except ModuleNotFoundError:
+            raise ConfigError("pandas is not installed: pip install pandas") from None
+        return pandas.DataFrame(self._columns)
+
+    def to_csv(self, path: str | Path) -> None:
+        """Write it at full precision. Text that a spreadsheet would run gets a leading `'`."""
+        save_csv(Path(path), self._columns, zip(*map(_cells, self._columns.values()), strict=True))
+
+    def __repr__(self) -> str:
+        shown = ", ".join(self.columns[:20]) + ", ..." * (len(self._columns) > 20)
+        return f"<Table of {len(self):,} rows: {shown}>"
+
+
+def _cells(column: NDArray[Any]) -> list[Any]:
+    values: list[Any] = column.tolist()
+    return values if column.dtype != object else [as_cell(value) for value in values]
+
+
+def as_text(value: Any) -> str:
+    """A value as a cell shows it."""
+    value = plain(value)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else str(value)
+
+
+def as_cell(value: Any) -> Any:
+    if isinstance(value, int | float | np.number):
+        return value
+    text = as_text(value)
+    return f"'{text}" if text.lstrip().startswith(FORMULA_SIGNS) else text
+
+
+def write_csv(
+    file: IO[str], names: Iterable[str], rows: Iterable[Iterable[Any]], line_ending: str = "\r\n"
+) -> None:
+    """The rows' cells must have been through `as_cell`."""
+    writer = csv.writer(file, lineterminator=line_ending)
+    writer.writerow(map(as_cell, names))
+    writer.writerows(rows)
+
+
+def save_csv(path: Path, names: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    # With a byte-order mark, by which spreadsheets recognise UTF-8.
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:
+        write_csv(file, names, rows)

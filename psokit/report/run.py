@@ -1,0 +1,128 @@
+"""The page of a single run."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from psokit import plot
+from psokit.engine.result import Result
+from psokit.plot.variables import MOST_PANELS
+from psokit.problem.columns import FIXED, unique, variable_columns, variable_names
+from psokit.problem.feasibility import Feasibility
+from psokit.problem.table import as_text
+from psokit.problem.variables import Binary, Choice, Variable
+from psokit.report.importance import Importance, importance
+from psokit.report.page import address, render
+from psokit.storage.stored_run import StoredRun
+
+_MOST_LISTED = 200
+
+
+def as_html(run: StoredRun) -> str:
+    result, space = run.result, run.space
+    names = variable_names(space)
+    has_trials = result.has_trials and bool(np.isfinite(result.trials["fun"]).any())
+    found = _importance(run) if has_trials else None
+    order = (
+        range(len(names)) if found is None else np.argsort(-found.shares, kind="stable").tolist()
+    )
+    ends = {} if run.witnesses is None else dict(space.on_bounds(run.witnesses.position[0]))
+    values = [] if result.x is None else [*result.x.values()] if space.names else result.x.tolist()
+    variables = [
+        {
+            "name": names[index],
+            "value": _shown(values[index]) if values else "",
+            "range": _range(space.variables[index]),
+            "bound": ends.get(index),
+            "share": None if found is None else float(found.shares[index]),
+        }
+        for index in order[:_MOST_LISTED]
+    ]
+    curve, panels = Figure(figsize=(10, 3.2), layout="constrained"), Figure(layout="constrained")
+    plot.convergence(result, curve.subplots())
+    if has_trials:
+        plot.parameters(result, [names[index] for index in order[:MOST_PANELS]], panels)
+    return render(
+        "psokit.report",
+        "run.html.j2",
+        run=run,
+        result=result,
+        variables=variables,
+        unlisted=len(names) - len(variables),
+        undrawn=len(names) > MOST_PANELS,
+        importance=found,
+        info={key: _shown(value)[:200] for key, value in result.info.items()},
+        constraints=_constraints(run)[:_MOST_LISTED],
+        failures=_failures(result),
+        convergence=address(curve),
+        parameters=address(panels) if has_trials else None,
+        config=json.dumps(
+            {k: v for k, v in run.options.items() if v is not None}, ensure_ascii=False
+        ),
+    )
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else as_text(value)
+
+
+def _range(variable: Variable) -> str:
+    if isinstance(variable, Choice):
+        return ", ".join(map(as_text, variable.choices))[:80]
+    if isinstance(variable, Binary):
+        return "0 or 1"
+    note = ", log" * variable.log + ", unbounded" * (not getattr(variable, "bounded", True))
+    return f"{variable.low:g} to {variable.high:g}{note}"
+
+
+def _importance(run: StoredRun) -> Importance | None:
+    table = run.result.trials
+    rows = np.flatnonzero(np.isfinite(table["fun"]))[:20_000]
+    columns = [table[name][rows].tolist() for name in variable_columns(run.space)]
+    sign = 1 if run.result.config.direction == "minimize" else -1
+    return importance(run.space, run.space.encode_columns(columns)[0], sign * table["fun"][rows])
+
+
+def _constraints(run: StoredRun) -> list[dict[str, Any]]:
+    result, judge = run.result, run.witnesses.judge if run.witnesses else None
+    if judge is None or judge.feasibility is None or not result.constraints:
+        return []
+    feasibility, at_best = judge.feasibility, np.array([*result.constraints.values()])
+    met = _is_met(feasibility, at_best)
+    shares = [None] * len(met)
+    if result.has_trials:
+        table = result.trials
+        names = unique(judge.names, [*variable_columns(run.space), *FIXED], "constraint")
+        values = np.column_stack([table[name] for name in names])[np.isfinite(table["fun"])]
+        shares = _is_met(feasibility, values).mean(axis=0).tolist()
+    limits = map(_limits, feasibility.lower, feasibility.upper)
+    rows = zip(judge.names, map(_shown, at_best.tolist()), limits, met, shares, strict=True)
+    return [
+        dict(zip(("name", "value", "limits", "is_met", "share"), row, strict=True)) for row in rows
+    ]
+
+
+def _is_met(feasibility: Feasibility, values: Any) -> Any:
+    return feasibility.beyond_tolerance(feasibility.excess(values)) <= 0
+
+
+def _limits(lower: float, upper: float) -> str:
+    if lower == upper:
+        return f"= {lower:g}"
+    ends = [f"≥ {lower:g}"] * bool(lower > -np.inf) + [f"≤ {upper:g}"] * bool(upper < np.inf)
+    return " and ".join(ends)
+
+
+def _failures(result: Result) -> list[tuple[str, int | None]]:
+    if not result.has_trials:
+        return [(example.cause, None) for example in result.failures.examples]
+    table = result.trials
+    causes = np.where(
+        table["status"] == "unusable", "The value was NaN or infinite.", table["cause"]
+    )
+    return [*Counter(filter(None, causes.tolist())).most_common(20)]

@@ -1,0 +1,122 @@
+"""The *journal*: what has happened since the last checkpoint, appended as it happens.
+
+A checkpoint holds the whole run, and is too slow to write after every evaluation. So each slow
+result goes at once into a file beside it, as a line of JSON, with the asks that led to it. A resume
+repeats those asks and tells the stored results. The next checkpoint makes the journal needless.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from psokit.engine.engine import Engine
+from psokit.files import SaveError
+from psokit.problem.judge import Judge
+from psokit.problem.trials import Results, Trials
+
+_SLOW = 0.1  # seconds for one point
+_SLOW_BATCH = 1.0
+_MOST_WAITING = 100_000  # numbers of quick results that wait for a slow one to be written with
+
+Event = dict[str, Any]
+
+
+def journal_of(checkpoint: Path) -> Path:
+    return checkpoint.with_name(f"{checkpoint.name}.journal")
+
+
+class Journal:
+    """It continues the checkpoint that has the same `token`."""
+
+    def __init__(self, checkpoint: Path, token: str) -> None:
+        self._path, self._token = journal_of(checkpoint), token
+        self._waiting: list[tuple[float, int] | Trials] = []
+        self._numbers = 0.0
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether it has missed events, so that only a new checkpoint can hold a result."""
+        return self._numbers > _MOST_WAITING
+
+    def asked(self, room: float, proposed: int) -> None:
+        self._numbers += 1
+        if not self.is_behind:
+            self._waiting.append((room, proposed))
+
+    def landed(self, trials: Trials) -> bool:
+        """Note results, and write them if they are slow. Returns whether they were."""
+        self._numbers += trials.position.size
+        if not self.is_behind:
+            self._waiting.append(trials.copy())
+        seconds = trials.seconds
+        is_quick = np.max(seconds) < _SLOW and np.mean(seconds) * trials.size < _SLOW_BATCH
+        if not (is_quick or self.is_behind):
+            self._write()
+        return not is_quick
+
+    def _write(self) -> None:
+        events, self._waiting = self._waiting, []
+        line = json.dumps({"token": self._token, "events": [*map(_as_event, events)]})
+        self._numbers = math.inf  # unless the line is whole
+        try:
+            with self._path.open("a", encoding="utf-8") as file:
+                print(line, file=file, flush=True)
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise SaveError(f"cannot write {self._path}: {error.strerror}") from None
+        self._numbers = 0
+
+
+def _as_event(event: tuple[float, int] | Trials) -> Event:
+    if isinstance(event, tuple):
+        return {"room": event[0], "proposed": event[1]}
+    return {
+        "ids": event.ids.tolist(),
+        "position": event.position.tolist(),
+        "values": event.values.tolist(),
+        "constraints": None if event.constraints is None else event.constraints.tolist(),
+        "widths": () if event.constraints is None else event.judge.widths,
+        "seconds": np.full(event.size, event.seconds).tolist(),
+        "info": None if event.info is None else event.info.tolist(),
+        "causes": list(event.causes.items()),
+    }
+
+
+def read_journal(checkpoint: Path, token: str | None) -> list[Event]:
+    events: list[Event] = []
+    with suppress(FileNotFoundError, json.JSONDecodeError):  # a kill may have cut the last line
+        for line in journal_of(checkpoint).read_text(encoding="utf-8").splitlines():
+            if (entry := json.loads(line))["token"] == token:
+                events += entry["events"]
+    return events
+
+
+def trials_of(event: Event, judge: Judge) -> Trials:
+    results = Results(np.array(event["values"]), None, tuple(event["widths"]))
+    if event["constraints"] is not None:
+        results.constraints = np.array(event["constraints"])
+    if event["info"] is not None:
+        results.info = np.fromiter(event["info"], dtype=object)
+    results.seconds = np.array(event["seconds"])
+    trials = Trials(np.array(event["ids"]), np.array(event["position"]), judge).fill(results)
+    trials.causes = dict(event["causes"])
+    return trials
+
+
+def replay(events: list[Event], engine: Engine) -> None:
+    for event in events:
+        if "room" in event:
+            engine.ask(event["room"])
+            continue
+        trials, out = trials_of(event, engine.ledger.judge), engine.pending.out()
+        if out and np.array_equal(out.position[np.isin(out.ids, trials.ids)], trials.position):
+            engine.tell(trials)
+        else:  # another version or machine proposes other points, but no result is lost
+            engine.add(trials)

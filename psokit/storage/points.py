@@ -1,0 +1,96 @@
+"""Finding a space's points in the columns of a sheet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from psokit.arrays import Floats, Mask
+from psokit.errors import ConfigError
+from psokit.problem import columns
+from psokit.problem.space import Space
+from psokit.problem.table import as_text
+from psokit.problem.variables import Binary, Choice, Variable
+from psokit.storage.sheets import Sheet, is_blank
+
+_ABSENT = object()
+_FLAGS = {"true": 1, "false": 0}
+
+
+def variable_cells(sheet: Sheet, space: Space) -> list[Sequence[Any] | None]:
+    """The column of each variable, if the sheet has it."""
+    own = columns.variable_columns(space)
+    taken = {*own, *columns.FIXED}
+    found = [sheet.find(column, taken) for column in own]
+    for index, name in enumerate(columns.variable_names(space)):
+        if found[index] is None and name not in (own[index], "fun", "id"):  # as a person names it
+            found[index] = sheet.find(name, taken)
+    return found
+
+
+def read_points(sheet: Sheet, space: Space, rows: Sequence[int]) -> tuple[Floats, Mask]:
+    """The positions in these rows, and which of them lie within the space."""
+    values = []
+    named = zip(
+        columns.variable_columns(space), space.variables, variable_cells(sheet, space), strict=True
+    )
+    for name, variable, found in named:
+        cells, read = (
+            sheet.require(name) if found is None else found,
+            _reader(sheet, name, variable),
+        )
+        values.append([read(cells[row], row) for row in rows])
+    return space.encode_columns(values)
+
+
+def _reader(sheet: Sheet, name: str, variable: Variable) -> Callable[[Any, int], Any]:
+    def number(cell: Any, row: int) -> float:
+        if isinstance(variable, Binary) and str(cell).lower() in _FLAGS:
+            return _FLAGS[str(cell).lower()]
+        if (value := sheet.number(cell, row, name)) is None:
+            raise ConfigError(f"{sheet.place(row)}: {name} is empty")
+        return value
+
+    if not isinstance(variable, Choice):
+        return number
+    choices = variable.choices
+    texts = [_spelling(choice) for choice in choices]
+
+    def choice(cell: Any, row: int) -> Any:
+        text = _spelling(None if is_blank(cell) and "" not in texts else cell)
+        tests: list[Callable[[Any, str], bool]] = [
+            lambda option, own: option is cell,
+            lambda option, own: own == text and type(option) is type(cell),
+            lambda option, own: own == text,
+            lambda option, own: own.casefold() == text.casefold(),
+            lambda option, own: _as_number(own) == _as_number(text),
+        ]
+        for test in tests:
+            matches = [
+                option for option, own in zip(choices, texts, strict=True) if test(option, own)
+            ]
+            if len(set(map(id, matches))) > 1:
+                raise ConfigError(
+                    f"{sheet.place(row)}: {name} is {cell!r}, which fits several choices"
+                )
+            if matches:
+                return matches[0]
+        if is_blank(cell):
+            raise ConfigError(f"{sheet.place(row)}: {name} is empty")
+        return _ABSENT
+
+    return choice
+
+
+def _spelling(value: Any) -> str:
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", as_text(value)).strip()
+
+
+def _as_number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return np.nan

@@ -1,0 +1,141 @@
+"""Reading CSV files as spreadsheets save them, and as people type them."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from psokit.errors import ConfigError
+from psokit.options.base import normal_name
+
+_HEADER_WITHIN = 20  # rows; there may be a title above it
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?(inf|infinity|nan)")
+
+
+@dataclass
+class Sheet:
+    """Columns of cells: text from a file, or values from a table in memory."""
+
+    source: str
+    columns: Sequence[tuple[str, Sequence[Any]]]
+    lines: Sequence[int] | None = None
+    """The line of each row, for a file."""
+    _marks: dict[str, str] = field(default_factory=dict)  # where each decimal mark was first seen
+    _doubtful: dict[str, str] = field(default_factory=dict)  # and where it may group thousands
+    _usual_mark: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns[0][1]) if self.columns else 0
+
+    def find(self, name: str, others: Collection[str] = ()) -> Sequence[Any] | None:
+        """The column of this name, in any letter case unless one of the `others` is so spelt."""
+        exact = [cells for own, cells in self.columns if own == name]
+        found = exact or [
+            cells
+            for own, cells in self.columns
+            if normal_name(own) == normal_name(name) and own not in others
+        ]
+        if len(found) > 1:
+            raise ConfigError(f"{self.source} has {len(found)} columns called {name!r}")
+        return found[0] if found else None
+
+    def require(self, name: str, others: Collection[str] = ()) -> Sequence[Any]:
+        if (cells := self.find(name, others)) is None:
+            names = ", ".join(own for own, _ in self.columns[:30] if own)
+            raise ConfigError(f"{self.source} has no column {name!r}. It has: {names}")
+        return cells
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, " + (f"line {self.lines[row]}" if self.lines else f"row {row}")
+
+    def number(self, cell: Any, row: int, name: str) -> float | None:
+        """None for an empty cell."""
+        if is_blank(cell):
+            return None
+        text = cell.lower().replace("−", "-") if isinstance(cell, str) else None
+        where = f"{self.place(row)}: {name} is {cell!r}"
+        try:
+            if text is None:
+                return float(cell)
+            if not _NUMBER.fullmatch(text):
+                raise ValueError
+        except (TypeError, ValueError):
+            raise ConfigError(f"{where}, which is not a plain number") from None
+        for mark in {".", ","} & set(text):
+            (self._doubtful if _THOUSANDS.fullmatch(text) else self._marks).setdefault(mark, where)
+        return float(text.replace(",", "."))
+
+    def check_numbers(self) -> None:
+        """Refuse a number such as 1,234 unless the others show which mark is the decimal one."""
+        for mark, where in self._doubtful.items():
+            sure = self._marks.keys() or self._usual_mark or self._doubtful.keys()
+            if set(sure) != {mark}:
+                raise ConfigError(
+                    f"{where}, which may have a decimal mark or a thousands separator. Save "
+                    "numbers with no separators, and with one decimal mark throughout"
+                )
+
+
+def is_blank(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell
+    return (
+        cell is None
+        or type(cell).__name__ == "NAType"
+        or (isinstance(cell, float) and math.isnan(cell))
+    )
+
+
+def sheet_of(columns: Mapping[Any, Any], source: str) -> Sheet:
+    return Sheet(source, [(str(name), cells.tolist()) for name, cells in columns.items()])
+
+
+def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
+    """The header and the delimiter are those that show the most of the `expected` names."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = file.readlines()
+        wanted = set(map(normal_name, expected))
+        _, before, delimiter = max(
+            (len(wanted & {normal_name(_tidy(cell)) for cell in row}), -index, delimiter)
+            for delimiter in ";\t,"
+            for index, line in enumerate(lines[:_HEADER_WITHIN] or [""])
+            for row in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+        )
+        reader = csv.reader(
+            lines[-before:], delimiter=delimiter, skipinitialspace=True, strict=True
+        )
+        rows = [(reader.line_num - before, [*map(_tidy, row)]) for row in reader]
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"cannot read {path}: save it as CSV in UTF-8") from None
+    except csv.Error as error:
+        raise ConfigError(f"cannot read {path}: {error}") from None
+    if not rows or not any(rows[0][1]):
+        raise ConfigError(f"{path} has no header")
+    (_, names), body = (
+        rows[0],
+        [(line, row) for line, row in rows[1:] if any(row) and row != rows[0][1]],
+    )
+    for line, row in body:
+        if any(row[len(names) :]):
+            raise ConfigError(
+                f"{path}, line {line}: it has more cells than the header. Is there a decimal comma "
+                "or a delimiter that needs quotes?"
+            )
+        row += [""] * (len(names) - len(row))
+    columns = [(name, [row[index] for _, row in body]) for index, name in enumerate(names)]
+    usual_mark = {",": ".", ";": ","}.get(delimiter)
+    return Sheet(str(path), columns, [line for line, _ in body], _usual_mark=usual_mark)
+
+
+def _tidy(cell: str) -> str:
+    """Without spaces around it, or the `'` that kept it from being a formula."""
+    return re.sub(r"^'(?=\s*[-=+@])", "", cell.strip())
