@@ -7,7 +7,7 @@ import json
 import random
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from types import FunctionType
 from typing import Any, get_args
 
@@ -37,7 +37,7 @@ __all__ = ["ConformanceError", "check_strategy", "make_swarm"]
 
 _SPACE = [(-5, 5), (0, 1e-3), (1e3, 1e6), Real(-1, 1, bounded=False), Binary()]
 _BOUNDED = [*_SPACE[:3], Binary()]
-_ITERATIONS = 40
+_ITERATIONS, _OVERLAPPING_STEPS = 40, 13
 _MOTION = {"position", "velocity", "active"}
 _SWARM_DATA = (*PARTICLE_ARRAYS, *COUNTERS, "rank", "order")
 _WRITABLE = {
@@ -125,6 +125,7 @@ def _check_in_searches(strategy: Strategy, space: Any, check_leaks: Callable[[],
         "": usual,
         "with 1 variable, ": {"particles": 7, "space": [(-1, 2)]},
         "with a constraint, ": usual,
+        "with results out of order, ": usual,
     }
     if is_searcher:
         cases["with an unbounded variable, "] = {"space": _SPACE}
@@ -133,15 +134,15 @@ def _check_in_searches(strategy: Strategy, space: Any, check_leaks: Callable[[],
         if strategy.kind != "restart":
             cases["in a swarm that changes its size, "] = usual | {"restart": _Resizing()}
     for condition, options in cases.items():
-        constrained = "constraint" in condition
+        fly = partial(_fly, constrained="constraint" in condition, overlapping="order" in condition)
         try:
             plan = _plan_around(strategy, options)
-            first = _fly(plan, constrained)
-            second = _fly(_plan_around(_watched(strategy), options), constrained)
+            first = fly(plan)
+            second = fly(_plan_around(_watched(strategy), options))
             check_leaks()
             if first != second:
                 raise ValueError(_UNREPEATABLE)
-            if first != _fly(plan, constrained, resume=True):
+            if first != fly(plan, resume=True):
                 raise ValueError(
                     "a resumed run differs: keep all that it remembers in `state`, as copies and "
                     "not views of the swarm's arrays"
@@ -200,23 +201,28 @@ def _plan_around(strategy: Strategy, case: dict[str, Any]) -> Plan:
     raise refusals[0]
 
 
-def _fly(plan: Plan, constrained: bool = False, resume: bool = False) -> list[bytes]:
+def _fly(
+    plan: Plan, constrained: bool = False, overlapping: bool = False, resume: bool = False
+) -> list[bytes]:
     """The points of a search whose costs have ties, and some NaN."""
     engine, asked = Engine(plan), list[bytes]()
     try:
-        while (trials := engine.ask(np.inf)) is not None:
-            if resume and len(asked) % 7 == 3:
+        for step in range(_OVERLAPPING_STEPS if overlapping else 10 * _ITERATIONS):
+            engine.ask(9 if overlapping else np.inf)
+            if resume and step % 7 == 3:
                 engine = _resumed(engine)
-                trials = engine.pending.out() or trials
+            if (trials := engine.pending.out()) is None:
+                break
+            if overlapping:  # the latest come first, and some never
+                trials = trials[max(len(trials) - 8, 0) :]
             asked.append(trials.position.tobytes())
             shares = (trials.position - plan.space.range_low) / plan.space.span
             costs = np.abs(shares - 0.9).sum(axis=1, keepdims=True).round(2)
-            values = np.where(shares[:, :1] < 0.1, np.nan, costs)
-            excess = shares[:, :1] - 0.7
-            engine.tell(
-                trials.fill(Results(values, excess, (1,)) if constrained else Results(values))
-            )
-            if resume and len(asked) % 7 == 5:
+            results = Results(np.where(shares[:, :1] < 0.1, np.nan, costs))
+            if constrained:
+                results.constraints, results.widths = shares[:, :1] - 0.7, (1,)
+            engine.tell(trials.fill(results))
+            if resume and step % 7 == 5:
                 engine = _resumed(engine)
     finally:
         engine.close()

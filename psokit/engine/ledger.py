@@ -181,7 +181,7 @@ class Ledger:
             "judge": self.judge.save(),
             "evaluations": self.standing.evaluations,
             "best": {name: getattr(best, name) for name in Best.__slots__},
-            "trials": self._log.save(),
+            "trials": self._log.save(self.judge),
             "witnesses": [witness.save() for witness in self._witnesses],
             "failure_count": self.standing.failures,
             "failures": self._failures,

@@ -31,6 +31,7 @@ class Recall(Search):
     ) -> None:
         self._search, self._task, self._rng, self._noisy = search, task, rng, noisy
         self._space, self._standing = task.space, task.now
+        self._size = task.space.point_count
         self._most_kept = _MEMORY // (8 * task.dimensions + 200)
         self._results: dict[bytes, Row] = {}  # by the point's key
         self._given: set[bytes] = set()  # those of them that came from before the run
@@ -68,7 +69,7 @@ class Recall(Search):
             untried, self._untried = self._untried, None
             self._given.update(self._space.keys(untried))
             return self._send_own(untried)
-        if self._noisy is not True and self._count() >= self._space.point_count:
+        if self._size < math.inf and self._noisy is not True and self._count() >= self._size:
             best = self._standing.best.position
             if self._noisy is False or self._test is not None or best is None:
                 return None
@@ -119,7 +120,7 @@ class Recall(Search):
         """Whether to evaluate this point again, to find out if the objective is noisy."""
         if self._noisy != "auto" or self._test is not None or key in self._given:
             return False
-        can_try_all = self._space.point_count <= (self._standing.max_evaluations or 0)
+        can_try_all = self._size <= (self._standing.max_evaluations or 0)
         if can_try_all or not math.isfinite(self._results.get(key, [math.nan])[0]):
             return False
         self._test = key
@@ -153,6 +154,11 @@ class Recall(Search):
 
     def tell(self, trials: Trials) -> None:
         batch, self._batch = self._batch, None
+        if batch is None and self._noisy is not True and len(self._results) < self._most_kept:
+            self._results.update(zip(self._keys, trials.rows(), strict=True))  # all were new
+            self._out.clear()
+            self._search.tell(trials)
+            return
         fresh = self._remember(self._keys, trials) if self._keys else {}
         self._own.clear()
         if batch is None:
@@ -208,7 +214,7 @@ class Recall(Search):
         return self._search.population(trials)
 
     def remark(self, evaluations: int) -> str:
-        size, rest = self._space.point_count, self._search.remark(evaluations)
+        size, rest = self._size, self._search.remark(evaluations)
         is_done = self._noisy is not True and 1 < size <= min(
             self._count(), evaluations + len(self._given)
         )

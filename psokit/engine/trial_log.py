@@ -17,20 +17,19 @@ from psokit.problem import columns
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.table import Table
-from psokit.problem.trials import Trials
+from psokit.problem.trials import Packed, Trials
 
 _MB = 2**20
 _USUAL_LIMIT, _ASKED_LIMIT = 256 * _MB, 4096 * _MB
 _QUICK_LIMIT = 16 * _MB  # beyond this, a vectorized run would notice the time
-_BATCHES_IN_A_CHUNK = 64
+_BATCH_BYTES = 300  # for the objects that hold one
 _TURN_ON = "give keep_trials=True from its start"
 
 
 class TrialLog:
     def __init__(self, config: Config, row_bytes: int, planned: int, quick: bool) -> None:
         """`planned` is how many evaluations to expect, and `quick` whether they come in batches."""
-        self._chunks: list[Trials] = []
-        self._recent: list[Trials] = []
+        self._batches: list[Packed] = []
         self._row_bytes, self._bytes = row_bytes, 0
         self._asked = bool(config.keep_trials)
         self._limit = _ASKED_LIMIT if self._asked else _QUICK_LIMIT if quick else _USUAL_LIMIT
@@ -46,44 +45,43 @@ class TrialLog:
     def _give_up(self) -> None:
         remedy = "give the run a smaller budget" if self._asked else _TURN_ON
         self.why_not = f"this run's table would take over {self._limit // _MB:,} MB: {remedy}"
-        self._chunks, self._recent = [], []
+        self._batches = []
 
     def add(self, trials: Trials) -> None:
-        self._bytes += trials.size * self._row_bytes
+        self._bytes += trials.size * self._row_bytes + _BATCH_BYTES
         if trials.info is not None:
             self._bytes += sum(300 + 4 * len(repr(info)) for info in trials.info)
         if self._bytes > self._limit:
             self._give_up()
-            return
-        self._recent.append(trials.copy())
-        if len(self._recent) == _BATCHES_IN_A_CHUNK:
-            self._chunks.append(Trials.join(self._recent))
-            self._recent = []
+        else:
+            self._batches.append(trials.packed())
 
     def so_far(self, space: Space, judge: Judge, extra: Trials | None) -> LoggedTrials:
-        parts = [*self._recent, *([] if extra is None else [extra.copy()])]
-        return LoggedTrials(self._chunks, len(self._chunks), parts, space, judge, self.why_not)
+        rest = [] if extra is None else [extra.packed()]
+        return LoggedTrials(self._batches, len(self._batches), rest, space, judge, self.why_not)
 
-    def save(self) -> Saved:
-        parts = self._chunks + self._recent
-        whole = Trials.join(parts).save() if parts else None
-        return {"trials": whole, "bytes": self._bytes, "why_not": self.why_not}
+    def save(self, judge: Judge) -> Saved:
+        whole = Trials.unpacked(self._batches, judge) if self._batches else None
+        if whole is not None:  # so that the next save need not join them again
+            self._batches = [whole.packed()]
+        return {"trials": whole and whole.save(), "bytes": self._bytes, "why_not": self.why_not}
 
     def load(self, saved: Saved, judge: Judge) -> None:
         if saved["why_not"] is not None:
             self.why_not = saved["why_not"]
         elif saved["trials"] is not None:  # what is kept is never lost to other options
             self.why_not, self._limit = None, max(self._limit, _USUAL_LIMIT, 2 * saved["bytes"])
-            self._chunks, self._bytes = [Trials.load(saved["trials"], judge)], saved["bytes"]
+            self._batches = [Trials.load(saved["trials"], judge).packed()]
+            self._bytes = saved["bytes"]
 
 
 @dataclass
 class LoggedTrials:
-    """The log at one moment. The run only appends chunks, so their count makes a snapshot."""
+    """The log at one moment. The run only appends batches, so their count makes a snapshot."""
 
-    chunks: Sequence[Trials]
-    chunk_count: int
-    rest: Sequence[Trials]
+    batches: Sequence[Packed]
+    count: int
+    rest: Sequence[Packed]
     space: Space
     judge: Judge
     why_not: str | None
@@ -92,8 +90,9 @@ class LoggedTrials:
     def table(self) -> Table:
         if self.why_not is not None:
             raise ConfigError(self.why_not, "trials")
+        batches = [*self.batches[: self.count], *self.rest]
         nothing = Trials(0, np.empty((0, self.space.dimensions)), self.judge)
-        trials = Trials.join([nothing, *self.chunks[: self.chunk_count], *self.rest])
+        trials = Trials.unpacked(batches, self.judge) if batches else nothing
         return _tabulate(trials[trials.ids.argsort(kind="stable")], self.space)
 
 
@@ -103,7 +102,9 @@ def _tabulate(trials: Trials, space: Space) -> Table:
     table["fun"] = trials.values[:, 0]
     if trials.constraints is not None:
         names = columns.unique(trials.judge.names, [*table, *columns.FIXED], "constraint")
-        table |= zip(names, trials.constraints.T, strict=True)
+        # Whether an unusable trial has any depends on how it was grouped, so none is shown.
+        values = np.where(trials.cost < np.inf, trials.constraints.T, np.nan)
+        table |= zip(names, values, strict=True)
 
     cause = np.full(len(trials), "", dtype=object)
     cause[np.searchsorted(trials.ids, list(trials.causes))] = list(trials.causes.values())

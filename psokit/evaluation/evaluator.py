@@ -69,7 +69,8 @@ class Evaluator:
 
     def submit(self, trials: Trials | None) -> None:
         if trials is not None:
-            self._fresh, self.room = trials, 0
+            # Where batches overlap, the search moves on before these positions are done with.
+            self._fresh, self.room = trials.copy() if self._is_asynchronous else trials, 0
 
     def collect(self) -> Iterable[Trials]:
         """The trials that are ready. It waits for some, but only briefly if others do the work."""

@@ -15,6 +15,8 @@ _LONGEST_JOB = 0.1
 class Stopwatch:
     """After each point, the caller calls `lap` if the clock has passed `due`."""
 
+    __slots__ = ("_count", "_last", "_seconds", "_started", "due")
+
     def __init__(self, started: float) -> None:
         self._started = self._last = started
         self.due = started + _LAP

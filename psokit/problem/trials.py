@@ -24,6 +24,8 @@ _NO_VALUES = np.empty((0, 1))
 _NO_CAUSES: Mapping[int, str] = {}
 Row = list[float]
 """One trial's value, and then any constraint values."""
+Packed = tuple[Any, ...]
+"""A batch in the form that is quickest to make, and that no search can change."""
 Rows = slice | Indices | Mask
 
 _HUGE = 1e100
@@ -178,6 +180,21 @@ class Trials:
         twin.values, twin.constraints, twin.info = self.values.copy(), self.constraints, self.info
         twin.seconds, twin.causes = self.seconds, self.causes
         return twin
+
+    def packed(self) -> Packed:
+        arrays = self.position.tobytes(), self.values.tobytes()
+        return self._ids, self.size, arrays, self.constraints, self.info, self.seconds, self.causes
+
+    @staticmethod
+    def unpacked(batches: Sequence[Packed], judge: Judge) -> Trials:
+        parts = []
+        for ids, size, arrays, *rest in batches:
+            position, values = (np.frombuffer(array).reshape(size, -1) for array in arrays)
+            part = Trials(ids, position, judge)
+            part.values = values
+            part.constraints, part.info, part.seconds, part.causes = rest
+            parts.append(part)
+        return Trials.join(parts)
 
     def renumbered(self, ids: Indices) -> Trials:
         """The same trials under other ids."""

@@ -117,3 +117,13 @@ def test_a_cluster_object_is_an_executor():
     local["processes"] = False
     with LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
         assert psokit.minimize(sum, BOX, particles=3, iterations=1, executor=cluster).nfev == 6
+
+
+def test_the_table_and_an_asynchronous_run(cluster):
+    def simulate(x):
+        return psokit.Outcome(float(x @ x), [1 - x[0]], {"twice": 2 * x[0]})
+
+    options = {"preset": "adaptive", "max_evaluations": 70, "executor": cluster}
+    table = psokit.minimize(simulate, BOX, asynchronous=True, **options).trials
+    assert len(table) == 70
+    assert table["twice"].tolist() == (2 * table["x0"]).tolist()

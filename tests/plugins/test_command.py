@@ -268,3 +268,33 @@ def test_a_wrong_number_of_columns_is_given_up_after_a_handful(retries, tmp_path
     result = psokit.minimize(command, {"x": (0, 1)}, on_error="skip", retries=retries)
     assert len(lines_in("calls")) == 5
     assert not result.success and "should end in a line of one number" in result.message
+
+
+REPORTS = """
+import json, sys
+x = float(sys.argv[1])
+json.dump({"mesh": "fine", "curve": [x, 2 * x]}, open("more.json", "w"))
+open("x", "w").write(sys.argv[1])
+assert x < 0.8, "diverged"
+print(x, 0.2 - x, 3 * x)
+"""
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_further_outputs_reach_the_table_and_the_best_and_failed_folders_are_kept(workers):
+    options = {"constraints": 1, "info": ["stress"], "info_file": "more.json", "keep": "kept"}
+    run = {"particles": 6, "seed": 1, "on_error": "skip", "workers": workers, "x0": {"x": 0.9}}
+    run |= {"checkpoint": "run.npz", "resume": True}
+    for iterations in (1, 3):
+        command = python(REPORTS, "{x}", **options)
+        result = psokit.minimize(command, {"x": (0, 1)}, iterations=iterations, **run)
+        x = result.x["x"]
+        assert result.info == {"mesh": "fine", "curve": [x, 2 * x], "stress": 3 * x}
+        assert float(Path("kept/best/x").read_text()) == x >= 0.2
+    table = result.trials
+    failed = table["status"] == "failed"
+    assert table["stress"][~failed].tolist() == (3 * table["x"][~failed]).tolist()
+    assert table.columns[-3:] == ["mesh", "curve", "stress"]
+    folders = [path for path in Path("kept").iterdir() if path.name != "best"]
+    assert sorted(float((path / "x").read_text()) for path in folders) == sorted(table["x"][failed])
+    assert all("diverged" in (path / "psokit-stderr.txt").read_text() for path in folders)

@@ -1,0 +1,111 @@
+"""`suggest`, `observe`, and the report of a single run."""
+
+import csv
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import start_python, write
+
+import psokit
+from psokit.problem.space import Space
+from psokit.problem.variables import read_variables
+from psokit.report.importance import importance
+
+LAB = """
+    preset = "adaptive"
+    max_evaluations = 60
+    [space]
+    heat = [20, 90]
+    salt = { choices = ["=NaCl", "KCl"] }
+    """
+
+
+def rows_of(text):
+    return list(csv.DictReader(text.lstrip("\ufeff").splitlines()))
+
+
+def stored(name):
+    return rows_of(Path("lab", name).read_text(encoding="utf-8"))
+
+
+def test_a_spreadsheet_that_is_sorted_rounded_and_filled_in_bit_by_bit(cli):
+    write("lab.toml", LAB)
+    points = rows_of(cli("suggest", "lab.toml", "--out", "lab", "-n", 9).stdout)
+    assert list(points[0]) == ["id", "heat", "salt", "fun"]
+    assert {point["salt"] for point in points} == {"'=NaCl", "KCl"}
+
+    def observe(results, extra="", code=0):
+        lines = [
+            f"{results.get(k, '')};{p['salt']};{float(p['heat']):.1f};{p['id']}".replace(".", ",")
+            for k, p in enumerate(points)
+        ]
+        write("sheet.csv", "\ufeffFun;Salt;Heat;ID\r\n" + "\r\n".join([*lines[::-1], extra]))
+        return cli("observe", "lab", "sheet.csv", code=code)
+
+    assert "Recorded 2 results; 7 pending" in observe({1: 2.5, 4: "failed"}).stdout
+    for results, extra, message in [
+        ({1: 2.5, 4: "failed"}, "", "no new result"),
+        ({1: 2.6, 2: 1}, "", "line 9: the point 1 has already been observed"),
+        ({2: 1}, "1;KCl;50;99", "line 11: no point 99 has been suggested"),
+        ({}, f"1;KCl;{20 if float(points[0]['heat']) > 55 else 90};0", "clear the id"),
+    ]:
+        assert message in observe(results, extra, code=2).stderr
+    assert "The best is 0.5" in observe({1: 2.5, 2: 1}, "0,5;kcl;33,5;").stdout
+    assert [row["fun"] for row in stored("trials.csv")] == ["2.5", "1.0", "nan", "0.5"]
+    assert [row["id"] for row in stored("pending.csv")] == list("035678")
+    assert json.loads(Path("lab/result.json").read_text())["x"] == {"heat": 33.5, "salt": "KCl"}
+    assert "pending: 6" in cli("report", "lab").stdout
+
+
+def test_commands_that_start_at_once_lose_nothing(cli):
+    write("lab.toml", LAB)
+    points = rows_of(cli("suggest", "lab.toml", "--out", "lab", "-n", 6).stdout)
+    commands = [
+        ("observe", "lab", write(f"{p['id']}.csv", f"id,fun\n{p['id']},{p['id']}")) for p in points
+    ]
+    commands += [("suggest", "lab.toml", "--out", "lab", "-n", 2)] * 4
+    processes = [start_python("-m", "psokit", *command) for command in commands]
+    outputs = [process.communicate() for process in processes]
+    assert [process.returncode for process in processes] == [0] * 10, outputs
+    assert [float(row["fun"]) for row in stored("trials.csv")] == list(range(6))
+    suggested = sorted(int(row["id"]) for out, _ in outputs[6:] for row in rows_of(out))
+    assert suggested == [int(row["id"]) for row in stored("pending.csv")] == list(range(6, 14))
+
+
+def test_the_report_of_a_run_runs_no_code_and_shows_text_as_text(cli):
+    model = """
+        import psokit
+        open("ran", "w")
+        def f(**x):
+            assert x["b"] < 4, "<script>mesh"
+            return psokit.Outcome(x["<i>$a^$"] + x["b"] ** 2, [x["b"] - 3], {"note": "<b>"})
+        def g(**x): return x["b"]
+        """
+    write("model.py", model)
+    table = {"objective": {"name": "python", "function": "model.py:f"}, "on_error": "skip"}
+    table |= {"space": {"<i>$a^$": [1, 2], "b": [-5, 5]}, "iterations": 9, "seed": 1}
+    table["constraints"] = [{"function": "model.py:g", "lower": 0.5}]
+    done = cli("run", write("run.json", json.dumps(table)), "--out", "out")
+    assert len(rows_of(Path("out/trials.csv").read_text(encoding="utf-8"))) == 1000
+    Path("ran").unlink()
+    assert cli("report", "out").stdout == done.stdout
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert not Path("ran").exists() and not re.search("<script|<i>|<b>", page)
+    assert "http" not in re.sub(r"base64,[^\"]+|http-equiv", "", page)
+    for text in ("on its lower bound", "&lt;script&gt;mesh", "<td>g</td>", "≥ 0.5", "outcome[0]"):
+        assert text in page
+
+
+@pytest.mark.parametrize("preset", ["adaptive", "canonical", "random-search"])
+def test_which_variables_matter_is_not_fooled_by_a_search_that_narrows_them_all(preset):
+    space = [(-1, 1)] * 4
+    weights = np.array([1, 0, 3, 0])
+    result = psokit.minimize(
+        lambda x: weights @ x**2, space, preset=preset, max_evaluations=600, seed=1
+    )
+    points = np.column_stack([result.trials[f"x{k}"] for k in range(4)])
+    found = importance(Space(read_variables(space)), points, result.trials["fun"])
+    assert found.shares == pytest.approx(weights**2 / 10, abs=0.06) and found.explained > 0.9
