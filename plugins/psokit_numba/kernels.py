@@ -23,9 +23,14 @@ def compiled(function: F) -> F:
         return numba.njit(nogil=True)(function)  # type: ignore[no-any-return]
 
 
+_specialised: dict[Any, Any] = {}
+
+
 def specialised(kernel: F, *arguments: Any) -> F:
-    """The kernel for arguments of exactly these types. It skips numba's look-up in each call."""
-    return kernel.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined, no-any-return]
+    """A kernel that always gets these types, without numba's look-up of them in each call."""
+    if kernel not in _specialised:
+        _specialised[kernel] = kernel.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
+    return _specialised[kernel]  # type: ignore[no-any-return]
 
 
 @compiled

@@ -103,10 +103,11 @@ def _bind_ranking(
     update = kernels.specialised(kernels.update_bests, 0, 0, best_cost, *arrays)
 
     def step(swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
-        if swarm.latest.judge.feasibility is not None:
+        latest = swarm.latest
+        if latest.judge.feasibility is not None:
             ranking.update(swarm, state, rng)
             return
-        cost = swarm.cost = swarm.latest.cost
+        cost = swarm.cost = latest.cost
         before = best_cost.item(swarm.leader)
         if alone:
             first = update(0, swarm.particles, cost, *arrays)

@@ -33,7 +33,7 @@ class Flight:
         self._rows: Indices | None = None  # the particles to evaluate; None for all
         self._spares: Floats | None = None  # further starting points, which compete for a place
 
-        self._space, self._rngs = task.space, rngs
+        self._space, self._rngs, self._position = task.space, rngs, swarm.position
         self._neighbours = Neighbours.everyone(particles) if parts.topology is None else None
         self._all_active = swarm.active.tobytes()
         self._rule_learns = type(parts.velocity).learn is not VelocityRule.learn
@@ -119,7 +119,7 @@ class Flight:
 
     def points(self) -> Floats:
         """The positions to evaluate. Where that is all of them, they are not a copy."""
-        position = self.swarm.position
+        position = self._position
         if self._spares is not None:
             return np.concatenate((position, self._spares))
         return position if self._rows is None else position[self._rows]
@@ -182,9 +182,12 @@ class Flight:
         if self._remembers:
             swarm.remember_position()
         neighbours = self._neighbours or self._ask_topology()
-        inside = (self._one_pass or self._move_in_steps)(swarm, neighbours)
-        everyone_active = swarm.active.tobytes() == self._all_active
-        self._rows = None if everyone_active else np.flatnonzero(swarm.active)
+        if self._one_pass is not None:  # which skips no particle
+            inside, self._rows = self._one_pass(swarm, neighbours), None
+        else:
+            inside = self._move_in_steps(swarm, neighbours)
+            everyone_active = swarm.active.tobytes() == self._all_active
+            self._rows = None if everyone_active else np.flatnonzero(swarm.active)
         if not inside:
             with blaming(self.parts.boundary):
                 self._rescue()

@@ -19,6 +19,8 @@ from psokit.problem.arguments import ArrayCall, Call, Calling
 from psokit.problem.numbers import Unreadable, WrongShape, as_array
 from psokit.problem.trials import Results
 
+_FLOAT = np.dtype(np.float64)
+
 Attempt = tuple[Results | None, Failure | None, float]
 """The results of the points before any failure, that failure, and the seconds taken."""
 
@@ -72,8 +74,12 @@ class Scorer:
 
     def read(self, coordinates: Floats, returned: Any) -> Results:
         """Read the costs that were returned for a batch, and evaluate its constraints."""
-        values, from_outcomes = returns.costs(returned, len(coordinates))
-        info = None if type(returned) is np.ndarray else returns.infos(returned, len(values))
+        count = len(coordinates)
+        is_plain = type(returned) is np.ndarray and returned.dtype is _FLOAT
+        if is_plain and returned.shape == (count,) and not self._calls:
+            return Results(returned[:, None].copy())
+        values, from_outcomes = returns.costs(returned, count)
+        info = returns.infos(returned, count)
         if from_outcomes is None and not self._calls:
             return Results(values[:, None], None, (), info)
         columns = [

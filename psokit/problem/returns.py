@@ -19,8 +19,6 @@ from psokit.problem.numbers import (
     numbers,
 )
 
-_FLOAT = np.dtype(np.float64)
-
 
 class _NotOne(Unreadable, WrongCount):
     pass
@@ -42,8 +40,6 @@ def one_cost(returned: Any) -> float | Outcome:
 
 def costs(returned: Any, count: int) -> tuple[Floats, Floats | None]:
     """The costs of a batch, and the (count, m) constraint values of its `Outcome`s."""
-    if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype is _FLOAT:
-        return returned.copy(), None
     if isinstance(returned, Outcome):
         values, _ = costs(returned.cost, count)
         if not returned.constraints.size:
