@@ -88,7 +88,7 @@ def test_page(page, cli, monkeypatch):
     text = page.read_text(encoding="utf-8")
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
         if name := re.match(r"# (\S+\.\w+)\n", code):
-            write(name[1], code)
+            write(name[1], code.removeprefix(name[0]) if language == "text" else code)
         elif language == "python":
             exec(compile(code, page.name, "exec"), vars(module))
         elif language == "toml":
