@@ -1,6 +1,6 @@
 """Compare the classic strategies with published results and with pygmo. Prints Markdown tables.
 
-python tests/benchmarks/literature.py [paper] [causes] [pygmo] [restarts]
+python tests/benchmarks/literature.py [paper] [causes] [pygmo] [restarts] [large]
 """
 
 import argparse
@@ -173,8 +173,20 @@ def restarts():
             row(f"`{preset}`", f"{objective.name}, {objective.dimensions} variables", *means)
 
 
+def large():
+    presets = ("cso", "constriction", "clpso", "adaptive")
+    head("function", *(f"`{preset}`" for preset in presets))
+    for kind in (Sphere, Rastrigin, Ackley):
+        objective, medians = kind(dimensions=1000, shift=True), []
+        for preset in presets:
+            options = {"preset": preset, "max_evaluations": 1_000_000}
+            costs = [psokit.minimize(objective, seed=s, **options).fun for s in range(3)]
+            medians.append(f"{np.median(costs):.2g}")
+        row(objective.name, *medians)
+
+
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (paper, causes, pygmo, restarts)}
+    tables = {table.__name__: table for table in (paper, causes, pygmo, restarts, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(tables), help="by default, all")
     for name in parser.parse_args().tables:
