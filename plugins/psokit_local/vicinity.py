@@ -92,8 +92,7 @@ class Vicinity:
         return [self._known[key] for key in keys]
 
     def _note(self, trials: psokit.Trials) -> None:
-        if trials.constraints is not None:
-            self.equality = trials.equality
+        self.equality = trials.equality
         first, key = trials.first()
         if key < self._best_key:
             self._best_key, self._best = key, trials.position[first].copy()

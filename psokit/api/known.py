@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from psokit.arrays import Floats
+from psokit.arrays import Floats, Indices
 from psokit.config.resolve import Plan, SwarmPlan
 from psokit.engine.opening import Start
 from psokit.errors import ConfigError, counted
@@ -20,8 +21,9 @@ from psokit.problem import columns
 from psokit.problem.judge import Judge
 from psokit.problem.table import Table
 from psokit.problem.trials import Results, Trials
+from psokit.storage.digests import data_digest
 from psokit.storage.points import read_points
-from psokit.storage.sheets import Sheet, read_sheet, sheet_of
+from psokit.storage.sheets import Sheet, is_blank, read_sheet, sheet_of
 from psokit.storage.stored_run import read_run
 
 _NO_RESULT = ("failed", "unusable")
@@ -33,32 +35,61 @@ def start_from_known(plan: Plan, scorer: Scorer, evidence: Evidence | None) -> S
         position, inside = read_points(sheet, plan.space, range(len(sheet)))
         values, is_untried = _read_values(sheet, plan)
         rows = np.flatnonzero(inside & ~is_untried)
-        results = _with_constraints(sheet, plan, scorer, position, values, rows)
+        known = _read_trials(sheet, plan, scorer, position, values, rows) if len(rows) else None
         sheet.check_numbers()
     untried = _distinct(position[inside & is_untried], position[rows], plan)
-    remark = f"It began with {counted(len(rows), 'known point')}"
-    remark += (
-        f", and left out {len(sheet) - inside.sum():,} outside the space."
-        if not inside.all()
-        else "."
+    left_out = f", and left out {len(sheet) - inside.sum():,} outside the space" * (not all(inside))
+    remark = f"It began with {counted(len(rows), 'known point')}{left_out}."
+
+    order = rows[:0] if known is None else _usable_in_order(known)
+    if known and evidence and len(order) and (doubt := _check(known, order, evidence)):
+        known, remark = None, f"Only the known positions were used, since {doubt}."
+    return Start(
+        _starting_points(plan, untried, position[rows[order]]),
+        remark,
+        _digest(position, values),
+        known,
+        untried if len(untried) else None,
     )
 
-    known, best = (position[rows], results) if len(rows) else None, position[:0]
-    if known is not None:
-        trials = Trials(0, known[0], Judge(plan.sign, plan.config.constraints)).fill(results)
-        trials.judge.calibrate(trials.excess, trials.cost)
-        ranked = trials[trials.order]
-        ranked = ranked[ranked.cost < np.inf]
-        best = ranked.position
-        if (
-            evidence
-            and len(ranked)
-            and (doubt := evidence.disagreement(ranked[:1], len(rows), True))
-        ):
-            known, remark = None, f"Only the known positions were used, since {doubt}."
-    return Start(
-        _starting_points(plan, untried, best), remark, known, untried if len(untried) else None
-    )
+
+def is_other_known(plan: Plan, digest: str | None) -> bool:
+    """Whether a resume is given rows that its run did not begin with. It needs none."""
+    source = plan.config.known
+    if source is None or (digest and isinstance(source, Path) and not source.exists()):
+        return False
+    with explained(key="known"):
+        sheet = _as_sheet(source, plan)
+        position, _ = read_points(sheet, plan.space, range(len(sheet)))
+        return _digest(position, _read_values(sheet, plan)[0]) != digest
+
+
+def _digest(position: Floats, values: Floats) -> str:
+    table = np.nan_to_num(np.column_stack((position, values)))
+    return data_digest(sorted([f"{number:.9g}" for number in row] for row in table.tolist()))
+
+
+def _usable_in_order(known: Trials) -> Indices:
+    """The rows, from best to worst."""
+    if (feasibility := known.judge.feasibility) is not None:
+        feasibility.calibrate(feasibility.sizes_of_given(known.excess))
+    return known.order[: np.count_nonzero(known.cost < np.inf)]
+
+
+def _check(known: Trials, order: Indices, evidence: Evidence) -> str | None:
+    """How the objective has changed. If it has not, the best row gains its further outputs."""
+    fresh: list[Trials] = []
+
+    def evaluate(position: Floats) -> Trials:
+        fresh.append(evidence.evaluate(position))
+        return fresh[-1]
+
+    ordinary = known[order[[len(order) // 2]]] if len(order) > 2 else None
+    doubt = replace(evidence, evaluate=evaluate).disagreement(known[order[:1]], ordinary, True)
+    if known.info is None and fresh[0].info is not None:
+        known.info = np.full(len(known), None)
+        known.info[order[0]] = fresh[0].info[0]
+    return doubt
 
 
 def _as_sheet(source: Any, plan: Plan) -> Sheet:
@@ -67,20 +98,28 @@ def _as_sheet(source: Any, plan: Plan) -> Sheet:
     if isinstance(source, Path):
         return _from_run(source)
     if isinstance(source, Table):
-        return sheet_of({name: source[name] for name in source.columns}, "the table")
+        return _from_table(source, "the table")
     return sheet_of(source, "the DataFrame")
+
+
+def _from_table(table: Table, source: str) -> Sheet:
+    sheet = sheet_of({name: table[name] for name in table.columns}, source)
+    if "seconds" in table:
+        sheet.outputs = table.columns[table.columns.index("seconds") + 1 :]
+    return sheet
 
 
 def _from_run(place: Path) -> Sheet:
     run = read_run(place)
     if run.result.has_trials:
-        table = run.result.trials
-        return sheet_of({name: table[name] for name in table.columns}, str(place))
+        return _from_table(run.result.trials, str(place))
     if (few := run.witnesses) is None:
         raise ConfigError(f"{place} holds no usable point")
     names = columns.variable_columns(run.space)  # only its best and a couple of others were kept
     found = dict(zip(names, run.space.columns(few.position), strict=True))
-    return sheet_of(found | {"fun": few.values[:, 0]}, str(place))
+    if not (few.judge.widths or [0])[-1]:  # an `Outcome`'s constraints need a new evaluation
+        found["fun"] = few.values[:, 0]
+    return sheet_of(found, str(place))
 
 
 def _read_values(sheet: Sheet, plan: Plan) -> tuple[Floats, Any]:
@@ -98,30 +137,56 @@ def _read_values(sheet: Sheet, plan: Plan) -> tuple[Floats, Any]:
     return np.array(read, dtype=np.float64), np.array(is_untried, dtype=bool)
 
 
+def _read_trials(
+    sheet: Sheet, plan: Plan, scorer: Scorer, position: Floats, values: Floats, rows: Indices
+) -> Trials:
+    results = _with_constraints(sheet, plan, scorer, position, values, rows)
+    if sheet.outputs:
+        outputs = {name.removeprefix("info."): sheet.require(name) for name in sheet.outputs}
+        infos = [{k: v[row] for k, v in outputs.items() if not is_blank(v[row])} for row in rows]
+        results.info = np.fromiter(infos, dtype=object)
+    judge = Judge(plan.sign, plan.config.constraints)
+    trials = Trials(np.arange(-len(rows), 0), position[rows], judge).fill(results)
+    own = columns.variable_columns(plan.space)
+    statuses, causes = (sheet.find(name, own) or [""] * len(sheet) for name in ("status", "cause"))
+    trials.causes = {
+        key: "it failed" if is_blank(causes[row]) else str(causes[row])
+        for key, row in zip(trials.ids.tolist(), rows, strict=True)
+        if str(statuses[row]).lower() == "failed" and np.isnan(values[row])
+    }
+    return trials
+
+
 def _with_constraints(
     sheet: Sheet, plan: Plan, scorer: Scorer, position: Floats, values: Floats, rows: Any
 ) -> Results:
-    """The results in these rows. A `Constraint` that has no columns is evaluated."""
+    """The results in these rows. A `Constraint` is evaluated if it has no columns, or if there is
+    no objective to check the rows with.
+    """
+    taken = {*columns.variable_columns(plan.space), *columns.FIXED}
     usable = np.isfinite(values[rows])
     *own, outcome = (
-        _stored_values(sheet, stem, rows)
+        _stored_values(sheet, stem, rows, taken)
         for stem in columns.constraint_stems(plan.config.constraints)
     )
     if not usable.any() or not (own or outcome.size):
         return Results(values[rows, None])
-    if not all(table.size for table in own):
+    if own and not (scorer.has_objective and all(table.size for table in own)):
         fresh = scorer.read_or_raise(position[rows[usable]], values[rows[usable]])
         assert fresh.constraints is not None
         whole = np.full((len(rows), fresh.constraints.shape[1]), np.nan)
         whole[usable] = fresh.constraints
         own = np.split(whole, np.cumsum(fresh.widths[:-2]), axis=1)
     tables = [*own, outcome]
-    return Results(values[rows, None], np.hstack(tables), tuple(table.shape[1] for table in tables))
+    whole = np.where(usable[:, None], np.hstack(tables), np.nan)
+    return Results(values[rows, None], whole, tuple(table.shape[1] for table in tables))
 
 
-def _stored_values(sheet: Sheet, stem: str, rows: Sequence[int]) -> Floats:
+def _stored_values(sheet: Sheet, stem: str, rows: Sequence[int], taken: set[str]) -> Floats:
     def find(name: str) -> Sequence[Any] | None:
-        return sheet.find(f"constraint.{name}") or sheet.find(name)
+        return sheet.find(f"constraint.{name}") or (
+            None if name in taken else sheet.find(name, taken)
+        )
 
     found = list(takewhile(bool, (find(f"{stem}[{index}]") for index in count())))
     if not found and stem != columns.OUTCOME:

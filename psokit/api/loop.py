@@ -43,7 +43,7 @@ class Loop:
         session, evaluator = self._session, self._evaluator
         with closing(evaluator):
             evaluator.open()
-            evidence = Evidence(evaluator.evaluate, self.plan.space)
+            evidence = Evidence(evaluator.evaluate, self.plan.space, self.plan.config.noisy is True)
             engine = self.engine = session.start(self._scorer, evidence)
             evaluator.make_room()
             with closing(engine):
@@ -88,6 +88,8 @@ class Loop:
                 interrupts.release()
             if evaluator.is_hopeless:
                 engine.stop = stopping.GIVEN_UP
+            elif not evaluator.room:
+                engine.check_clock(needs_result=not evaluator.abandons)
         for trials in evaluator.drain():
             tell(trials)
         interrupts.release()

@@ -92,9 +92,8 @@ class Optimizer:
             raise
 
     def _keep(self) -> None:
-        if (
-            self._session.path is not None and not self._holds_back
-        ):  # at once, since the caller may never come back
+        """Save at once, since the caller may never come back."""
+        if self._session.path is not None and not self._holds_back:
             self._session.save(self._session.path)
 
     @property
@@ -166,8 +165,12 @@ class Optimizer:
             position = self._session.plan.space.encode(x)
             if len(position) != 1:
                 raise ConfigError(f"expected one point (got {len(position)})")
-        trial = Trials(0, position, self._engine.ledger.judge)
-        self._engine.add(trial.fill(self._read(position, [cost])))
+        engine, results = self._engine, self._read(position, [cost])
+        trial = Trials(0, position, engine.ledger.judge).fill(results)
+        if queued := engine.take_queued(position):  # or it would still be suggested
+            engine.tell(queued.fill(results))
+        else:
+            engine.add(trial)
         self._go_on()
 
     def _pending_trial(self, id: Any) -> Trials:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from time import perf_counter
 
-from psokit.api.known import start_from_known
+from psokit.api.known import is_other_known, start_from_known
 from psokit.config.model import Config, Role, options_for
 from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
@@ -63,7 +63,7 @@ class Session:
             self.engine = Engine(self.plan, start_from_known(self.plan, scorer, checked))
         try:
             if stored is not None:
-                self._catch_up(stored)
+                self._catch_up(stored, 0 if scorer.has_objective else self.engine.pending.missing)
                 if evidence is not None:
                     self._verify(stored, evidence)
             if scorer.has_objective:  # nobody is evaluating what was out
@@ -80,6 +80,9 @@ class Session:
     def _load(self, stored: Checkpoint) -> Engine:
         config = self.plan.config
         changed = changed_options(stored.config, config, options_for(Role.SHAPE))
+        start = stored.engine["start"]
+        if is_other_known(self.plan, start and start["digest"]):
+            changed.append("table of known points")
         if changed := changed or stored.fingerprint.changed_strategies(self._fingerprint):
             raise ConfigError(
                 f"{stored.path} belongs to a run with another {', '.join(changed)}. Give what "
@@ -89,18 +92,18 @@ class Session:
         with reading(stored.path):
             return Engine.resumed(self.plan, stored.engine)
 
-    def _catch_up(self, stored: Checkpoint) -> None:
+    def _catch_up(self, stored: Checkpoint, awaited: int) -> None:
         engine, config = self.engine, self.plan.config
         later = len(stored.unentered) + sum(len(event.get("ids", ())) for event in stored.journal)
-        spent, before = engine.evaluations + later, stored.earlier.stage
+        spent, before = engine.evaluations + later + awaited, stored.earlier.stage
         limit = engine.iterations if config.iterations is None else config.iterations
         is_lower = (
             config.max_evaluations != before.max_evaluations and spent > engine.rules.evaluations
         )
         if is_lower or engine.iterations > limit:
             raise ConfigError(
-                f"the run is already at iteration {engine.iterations:,} and evaluation {spent:,}: "
-                "resume it with at least the budget that it had",
+                f"the run is already at iteration {max(engine.iterations, 0):,} and evaluation "
+                f"{spent:,}: resume it with at least the budget that it had",
                 "checkpoint",
             )
         stored.unentered.replay(engine)
@@ -111,13 +114,13 @@ class Session:
         old, now = stored.fingerprint, self._fingerprint
         if (witnesses := self.engine.whole_ledger().witnesses()) is None:
             return
-        if (old.code, old.data) == (now.code, now.data):
-            witnesses = witnesses[:1]
-        same_data = old.data in (None, now.data)
-        if doubt := evidence.disagreement(witnesses, self.engine.evaluations, same_data):
+        checked = witnesses[:1] if (old.code, old.data) == (now.code, now.data) else witnesses
+        ordinary = witnesses[-1:] if len(witnesses) > 1 else None
+        if doubt := evidence.disagreement(checked, ordinary, old.data in (None, now.data)):
             raise ConfigError(
                 f"{stored.path} belongs to a run with another objective: {doubt}. The file is "
-                f"unchanged. Undo the change, or {_start_again(stored.path)}",
+                f"unchanged. Undo the change, or {_start_again(stored.path)}. If only noise has "
+                "made the difference, give verify=False",
                 "checkpoint",
             )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import sys
@@ -25,7 +26,8 @@ from psokit.problem.columns import variable_columns
 from psokit.problem.space import Space
 from psokit.problem.table import as_cell, save_csv, write_csv
 from psokit.problem.variables import read_variables
-from psokit.storage.points import read_points, variable_cells
+from psokit.storage.checkpoint import read_checkpoint
+from psokit.storage.points import read_points
 from psokit.storage.sheets import Sheet, is_blank, read_sheet
 from psokit.storage.stored_run import CHECKPOINT
 
@@ -44,12 +46,15 @@ def suggest(
     table = {k: v for k, v in read_file(file).items() if k not in options_for(Role.EVALUATION)}
     with made(out), holding(out.resolve() / CHECKPOINT, _PATIENCE):
         refuse_strangers(out)
+        _refuse_run_with_objective(out)
         with output_to_stderr(), relative_to(file.parent):
             given = Config(**table).model_dump(mode="json", exclude_unset=True)
             optimizer = _open(table, out)
             write_text(out / "config.json", json.dumps(given, indent=2, default=str))
             suggestions = optimizer.suggest(n)
         _write_files(optimizer, out)
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # as `observe` reads it
     write_csv(sys.stdout, *_as_rows(suggestions, _space_of(optimizer)), line_ending="\n")
     if len(suggestions) < n:
         waiting = f"The rest of the budget is pending: see {out / 'pending.csv'}."
@@ -65,9 +70,8 @@ def observe(
         raise ConfigError(f"there is no run in {folder}: start one with `psokit suggest`")
     sheet = read_sheet(file, ("id", "fun"))
     with holding(folder.resolve() / CHECKPOINT, _PATIENCE), output_to_stderr():
-        table = read_file(folder / "config.json")
-        if "objective" in table:
-            raise ConfigError(f"{folder} holds a run that evaluates its own objective")
+        _refuse_run_with_objective(folder)
+        table = read_file(folder / "config.json") | {"known": None}  # the run has those rows
         with relative_to(folder):
             optimizer = _open(table, folder)
         with optimizer.together():
@@ -81,6 +85,11 @@ def observe(
         typer.echo(result.message)
 
 
+def _refuse_run_with_objective(folder: Path) -> None:
+    if (path := folder / CHECKPOINT).exists() and read_checkpoint(path).config["objective"]:
+        raise ConfigError(f"{folder} holds a run that evaluates its own objective")
+
+
 def _open(table: dict[str, Any], folder: Path) -> Optimizer:
     saved = {"checkpoint": folder.absolute() / CHECKPOINT, "resume": True}
     return Optimizer(**{"space": None} | table | saved)
@@ -91,7 +100,7 @@ def _space_of(optimizer: Optimizer) -> Space:
 
 
 def _as_rows(suggestions: list[Suggestion], space: Space) -> tuple[list[str], list[list[Any]]]:
-    points = (each.x.values() if space.names else each.x.tolist() for each in suggestions)
+    points = (_values_of(each.x, space) for each in suggestions)
     rows = [[each.id, *map(as_cell, x), ""] for each, x in zip(suggestions, points, strict=True)]
     return ["id", *variable_columns(space), "fun"], rows
 
@@ -109,7 +118,6 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
     earlier = result.trials.rows() if result.has_trials else []
     observed = {row["id"]: row["fun"] for row in earlier}
     pending = {each.id: each.x for each in optimizer.pending}
-    has_points = all(cells is not None for cells in variable_cells(sheet, space))
     recorded, repeated, seen = 0, list[str](), set[float]()
     for row in [row for row, cost in enumerate(costs) if not is_blank(cost)]:
         cost = math.nan if costs[row].lower() == "failed" else sheet.number(costs[row], row, "fun")
@@ -118,8 +126,9 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
         try:
             if number is None:
                 point = _point_in(sheet, space, row)
-                values = [*(point.values() if space.names else point), cost]
-                if any(values == [old[name] for name in (*names, "fun")] for old in earlier):
+                values = _values_of(point, space)
+                same = [old["fun"] for old in earlier if values == [old[name] for name in names]]
+                if np.isclose(same, cost, 1e-12, 0, True).any():
                     repeated.append(f"{sheet.place(row)} has already been added")
                     continue
                 optimizer.add(point, cost)
@@ -129,8 +138,8 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
                 repeated.append(f"the point {ids[row]} has already been observed")
                 continue
             else:
-                if has_points and number in pending:
-                    _check_point(_point_in(sheet, space, row), pending[int(number)], space)
+                if number in pending:
+                    _check_point(sheet, space, row, pending[int(number)])
                 optimizer.observe(int(number) if number.is_integer() else ids[row], cost)
                 seen.add(number)
         except ConfigError as error:
@@ -143,15 +152,20 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
     return recorded
 
 
-def _point_in(sheet: Sheet, space: Space, row: int) -> Any:
-    position, inside = read_points(sheet, space, [row])
+def _values_of(point: Any, space: Space) -> list[Any]:
+    return list(point.values() if space.names else point.tolist())
+
+
+def _point_in(sheet: Sheet, space: Space, row: int, default: list[Any] | None = None) -> Any:
+    position, inside = read_points(sheet, space, [row], default)
     if not inside.all():
         raise ConfigError("its point is outside the space")
     return space.point(position[0])
 
 
-def _check_point(given: Any, suggested: Any, space: Space) -> None:
+def _check_point(sheet: Sheet, space: Space, row: int, suggested: Any) -> None:
     """Catch a sheet in which only some columns were sorted."""
+    given = _point_in(sheet, space, row, _values_of(suggested, space))
     apart = np.abs(space.encode([given]) - space.encode([suggested]))[0]
     if (apart > np.where(space.levels == 0, _ROUNDING * space.span, 0)).any():
         raise ConfigError(

@@ -160,10 +160,10 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
 def _continued(earlier: Earlier, config: Config) -> Horizon:
     """The first horizon, and a note of the limits that this resume replaces."""
     horizon, stage = earlier.horizon, earlier.stage
-    if stage == stage_of(dict(config), stage.until):
+    was_used = not horizon.earlier or horizon.earlier[-1].until < stage.until
+    if not was_used or stage == stage_of(dict(config), stage.until):
         return horizon
-    past = (older for older in horizon.earlier if older.until < stage.until)
-    return horizon.model_copy(update={"earlier": (*past, stage)})
+    return horizon.model_copy(update={"earlier": (*horizon.earlier, stage)})
 
 
 def _own_space(objective: Objective | None) -> Any:

@@ -13,7 +13,7 @@ from __future__ import annotations
 import math
 from time import perf_counter
 
-from psokit.arrays import Saved
+from psokit.arrays import Floats, Saved
 from psokit.config.resolve import Plan
 from psokit.engine import stopping
 from psokit.engine.generators import Generators
@@ -28,7 +28,7 @@ from psokit.problem.trials import Trials
 
 class Engine:
     def __init__(self, plan: Plan, start: Start | None = None) -> None:
-        self.plan, self._start = plan, start
+        self.plan, self.start = plan, start
         self.ledger = ledger = Ledger(plan.config, plan.space, plan.trial_log_size())
         self.pending = Pending(ledger.judge)
         self.rules = stopping.Rules(plan, ledger.standing)
@@ -46,6 +46,8 @@ class Engine:
         self._record_positions = plan.config.record_positions
         self._rngs = Generators(plan.seed)
         self._search = open_search(plan, ledger, self._rngs, start)
+        if self._standing.best.position is not None:  # a known point may be all that is wanted
+            self.stop = self.rules.after_batch(self._standing, 0)
 
     @property
     def evaluations(self) -> int:
@@ -121,18 +123,24 @@ class Engine:
     def add(self, trials: Trials) -> None:
         """Take the results of points that nobody asked for."""
         self._overlap()
-        self._learn(self.pending.number(trials))
+        self._learn(self.pending.number(trials), are_given=True)
+
+    def take_queued(self, position: Floats) -> Trials | None:
+        """Hand out the trial at this point, if it has been proposed and is not yet out."""
+        keys, queued = self.plan.space.keys, self.pending.queued
+        proposed, (key,) = [] if queued is None else keys(queued.position), keys(position)
+        return self.pending.take_row(proposed.index(key)) if key in proposed else None
 
     def abandon(self, trials: Trials) -> None:
-        """Give up trials that are out. They use no budget, and the search takes them as failed."""
+        """Give up trials that are out. They use no budget."""
         self._overlap()
         self.pending.land(trials.fail())
-        self._search.hear(self.pending.release())
+        self._search.abandon(self.pending.release())
 
-    def _learn(self, trials: Trials) -> None:
+    def _learn(self, trials: Trials, are_given: bool = False) -> None:
         ledger, search = self.ledger, self._search
         self.consistent = False
-        has_gained = ledger.add(trials)
+        has_gained = ledger.add(trials, are_given)
         search.hear(trials) if self.pending.overlaps else search.tell(trials)
         if search.iterations != self.iterations:
             self.iterations = search.iterations
@@ -154,7 +162,11 @@ class Engine:
         # A good result ends a run only between batches, or the order of arrival would matter.
         if self.evaluations >= self.rules.evaluations:
             self.stop = self.rules.after_batch(self.whole_ledger().standing, 0)
-        elif self.evaluations:
+        else:
+            self.check_clock()
+
+    def check_clock(self, needs_result: bool = True) -> None:
+        if self.evaluations or not needs_result:
             self.stop = self.stop or self.rules.by_clock()
 
     def _call_back(self) -> None:
@@ -181,7 +193,7 @@ class Engine:
         )
 
     def _remark(self) -> str:
-        remarks = self._search.remark(self.evaluations), self._start.remark if self._start else ""
+        remarks = self._search.remark(self.evaluations), self.start.remark if self.start else ""
         return " ".join(filter(None, remarks))
 
     def close(self) -> None:
@@ -189,7 +201,7 @@ class Engine:
 
     def save(self) -> Saved:
         return {
-            "start": self._start and self._start.save(),
+            "start": self.start and self.start.save(),
             "ledger": self.ledger.save(),
             "pending": self.pending.save(),
             "search": self._search.save(),
@@ -220,7 +232,7 @@ class Engine:
         self.rules.started -= saved["seconds"]
         if self.evaluations >= self.rules.failures:  # the cause may have been mended
             self.rules.failures += self.evaluations
-        if self.pending.landed() is not None or not self.evaluations:
+        if self.pending.landed() is not None or self._standing.best.position is None:
             self._check_midway()
         else:
             self.stop = self.rules.after_batch(self._standing, self._idle)

@@ -16,6 +16,7 @@ from psokit.engine.trial_log import TrialLog
 from psokit.errors import counted
 from psokit.problem import comparing
 from psokit.problem.columns import variable_names
+from psokit.problem.feasibility import Feasibility
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
@@ -32,6 +33,9 @@ class Ledger:
         self.judge = Judge(1.0 if config.direction == "minimize" else -1.0, config.constraints)
         self._log = TrialLog(config, 8 * (space.dimensions + 4), *size)
         self._unlogged: Trials | None = None
+        self.given_ids = 0
+        """Trials with lower ids are at points that the user gave."""
+        self._given: Trials | None = None  # all so far, while the constraints' units await others
         self.standing = Standing()
         self._failures: list[tuple[Floats, str]] = []
         self._witnesses: list[Trials] = []  # an early trial and a later one, to check a resume by
@@ -39,7 +43,7 @@ class Ledger:
         self._history = array("d")  # rows of evaluations, best value and its excess
         self._frames: list[tuple[int, Floats]] = []  # a row of the history, and positions
 
-    def add(self, trials: Trials) -> bool:
+    def add(self, trials: Trials, are_given: bool = False) -> bool:
         """Count a batch. Returns whether it holds a new best."""
         standing = self.standing
         if not trials.size:
@@ -49,14 +53,14 @@ class Ledger:
             self._add_witness(trials)
         if trials.causes:
             self._add_failures(trials)
-        return self.add_known(trials)
+        return self.add_known(trials, are_given)
 
-    def add_known(self, trials: Trials) -> bool:
+    def add_known(self, trials: Trials, are_given: bool = True) -> bool:
         """Take trials without counting them."""
         if self._log.why_not is None and self._unlogged is None:
             self._log.add(trials)
-        best, constraints = self.standing.best, trials.constraints
-        if constraints is None:
+        best = self.standing.best
+        if trials.constraints is None:
             row = trials.cheapest()
             value = trials.values.item(row)
             cost = self.judge.sign * value if value == value else math.inf
@@ -65,19 +69,42 @@ class Ledger:
             key = (0.0, cost) if cost < math.inf else comparing.WORST
             best = Best(key, value, trials.position[row].copy())
         else:
-            feasibility, excess = self.judge.feasibility, trials.excess
+            feasibility = self.judge.feasibility
             assert feasibility is not None
-            self.judge.calibrate(excess, trials.cost)
+            if feasibility.scale is None or self._given is not None:
+                trials, best = self._calibrate(feasibility, trials, are_given), Best()
+            excess = trials.excess
             row, key = comparing.first(trials.cost, feasibility.violation(excess, trials.cost))
             if key >= best.key and best.position is not None:
                 return False
             best = Best(key, trials.values.item(row), trials.position[row].copy())
-            best.constraints = constraints[row].copy()
+            assert trials.constraints is not None
+            best.constraints = trials.constraints[row].copy()
             best.excess = float(feasibility.beyond_tolerance(excess[row]).max(initial=0.0))
         if trials.info is not None:
             best.info = trials.info[row]
         self.standing.best = best
         return True
+
+    def _calibrate(self, feasibility: Feasibility, trials: Trials, are_given: bool) -> Trials:
+        """Take the constraints' units from the first results. Returns all that are to be judged.
+
+        Points that the user gave tend to meet an equality, and say little about its size. So they
+        set the units only until the search has points of its own.
+        """
+        earlier, self._given = self._given, None
+        whole = trials.copy() if earlier is None else Trials.join([earlier, trials])
+        usable = trials[trials.cost < np.inf]
+        if feasibility.equality.any() and (are_given or trials.ids.max() < self.given_ids):
+            self._given = whole
+            sizes = feasibility.sizes_of_given(whole.excess)
+        elif earlier is None:
+            sizes = feasibility.typical_sizes(usable.excess)
+        else:
+            extent = (np.ptp(usable.position, axis=0) / self._space.span).max(initial=0.0)
+            sizes = feasibility.sizes_after_given(earlier.excess, usable.excess, extent)
+        feasibility.calibrate(sizes)
+        return whole
 
     def _add_witness(self, trials: Trials) -> None:
         # The worst, since a change of scale does not show at an optimum of zero.
@@ -89,7 +116,7 @@ class Ledger:
             self._next_witness = 8 * self.standing.evaluations
 
     def witnesses(self) -> Trials | None:
-        """The best trial, and then a couple of others; None if none is usable."""
+        """The best trial, a poor one and last an ordinary one; None if none is usable."""
         best = self.standing.best
         if best.position is None or best.key[1] == math.inf:
             return None
@@ -182,6 +209,8 @@ class Ledger:
             "evaluations": self.standing.evaluations,
             "best": {name: getattr(best, name) for name in Best.__slots__},
             "trials": self._log.save(self.judge),
+            "given": self._given and self._given.save(),
+            "given_ids": self.given_ids,
             "witnesses": [witness.save() for witness in self._witnesses],
             "failure_count": self.standing.failures,
             "failures": self._failures,
@@ -198,6 +227,8 @@ class Ledger:
         self._failures = [(position, cause) for position, cause in saved["failures"]]
         self._log.load(saved["trials"], self.judge)
         self._witnesses = [Trials.load(witness, self.judge) for witness in saved["witnesses"]]
+        self._given = saved["given"] and Trials.load(saved["given"], self.judge)
+        self.given_ids = saved["given_ids"]
         self._next_witness = 8 * self.standing.evaluations if self._witnesses else 0
         self._history = array("d", saved["history"].tobytes())
         if saved["positions"] is not None:

@@ -14,7 +14,7 @@ from psokit.engine.plugin_search import PluginSearch
 from psokit.engine.recall import Recall
 from psokit.engine.sequence import Sequence
 from psokit.engine.swarm_search import SwarmSearch
-from psokit.problem.trials import Results, Trials
+from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, Searcher
 
 
@@ -25,17 +25,21 @@ class Start:
     x0: Floats | None
     """Where its search begins, in place of the plan's `x0`."""
     remark: str
-    known: tuple[Floats, Results] | None = None
+    digest: str
+    """Of the rows that it was made from."""
+    known: Trials | None = None
     untried: Floats | None = None
 
     def save(self) -> Saved:
         """The points themselves are by then in the ledger and the search."""
-        return {"x0": self.x0, "remark": self.remark}
+        return {"x0": self.x0, "remark": self.remark, "digest": self.digest}
 
 
 def open_search(plan: Plan, ledger: Ledger, rngs: Generators, start: Start | None) -> Search:
     task = plan.task(ledger.judge, ledger.standing)
     task = own = task if start is None else replace(task, x0=start.x0)
+    untried = None if start is None else start.untried
+    ledger.given_ids = sum(len(points) for points in (task.x0, untried) if points is not None)
     if plan.polish is not None and task.budget is not None:  # schedules end before the polish
         own = replace(task, budget=task.budget - plan.polish.reserve(task, task.budget))
     search: Search = (
@@ -51,8 +55,11 @@ def open_search(plan: Plan, ledger: Ledger, rngs: Generators, start: Start | Non
 
     recall, known = Recall(search, task, rngs["recall"], noisy), None
     if start is not None and start.known is not None:
-        position, results = start.known
-        known = Trials(np.arange(-len(position), 0), position, ledger.judge).fill(results)
+        known = start.known
+        ledger.judge.expect(known.values, known.judge.widths or ())
+        known.judge = ledger.judge
         ledger.add_known(known)
-    recall.begin_with(known, start.untried if start else None)
+        # The cause of a failure may have been mended, so the search is free to try again.
+        known = known[~np.isin(known.ids, list(known.causes))]
+    recall.begin_with(known, untried)
     return recall

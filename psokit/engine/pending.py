@@ -48,6 +48,13 @@ class Pending:
         self.missing += count
         return trials
 
+    def take_row(self, row: int) -> Trials:
+        """Hand out one of the queued trials, before its turn."""
+        queued = self.queued
+        assert queued is not None
+        self.queued = queued[np.r_[row, :row, row + 1 : queued.size]]
+        return self.take(1)
+
     def land(self, trials: Trials) -> bool:
         """Take results. Returns whether there are now some to pass on."""
         self._landed.append(trials)

@@ -35,7 +35,8 @@ class PluginSearch(Search):
         self._open()
 
     def _open(self) -> _Copy:
-        task = replace(self._task, x0=None) if self._copies else self._task
+        x0 = self._task.x0
+        task = replace(self._task, x0=None if self._copies or x0 is None else x0.copy())
         with blaming(self._searcher):
             self._copies.append(_Copy(self._searcher.open(task, self._rng)))
         return self._copies[-1]

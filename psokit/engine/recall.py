@@ -14,17 +14,19 @@ import numpy as np
 from numpy.random import Generator
 
 from psokit.arrays import Floats, Saved
+from psokit.engine.stopping import FAILURE_LIMIT
 from psokit.problem.trials import Row, Trials
 from psokit.search.searcher import Search
 from psokit.search.task import Task
 
 _PATIENCE = 10  # batches in a row with no new point, after which it adds points of its own
 _JITTER = 1e-6  # a relative difference between two values at one point that is no noise
+_MOST_TESTS = 3
 _MEMORY = 100 * 2**20  # bytes, after which the oldest half is forgotten
 
 
 class Recall(Search):
-    """`noisy` says whether a repeat would give another value. With "auto", the first one tells."""
+    """`noisy` says whether a repeat would give another value. With "auto", it finds out."""
 
     def __init__(
         self, search: Search, task: Task, rng: Generator, noisy: bool | Literal["auto"]
@@ -42,7 +44,7 @@ class Recall(Search):
         self._batch: Floats | None = None  # the search's own, if that is not the one that is out
         self._held: list[Floats] = []  # points that the search still awaits, and that are not out
         self._test: bytes | None = None
-        self._idle = 0
+        self._tests = self._idle = 0
 
     def begin_with(self, known: Trials | None, untried: Floats | None) -> None:
         if known is not None:
@@ -61,7 +63,7 @@ class Recall(Search):
         return points
 
     def conclude(self) -> Floats | None:
-        points = self._search.conclude()
+        points = None if self._is_exhausted() else self._search.conclude()
         return None if points is None else self._sift(points)
 
     def _propose(self, ask: Callable[[], Floats | None]) -> Floats | None:
@@ -69,9 +71,9 @@ class Recall(Search):
             untried, self._untried = self._untried, None
             self._given.update(self._space.keys(untried))
             return self._send_own(untried)
-        if self._size < math.inf and self._noisy is not True and self._count() >= self._size:
+        if self._size < math.inf and self._is_exhausted():
             best = self._standing.best.position
-            if self._noisy is False or self._test is not None or best is None:
+            if self._noisy != "auto" or self._test is not None or best is None:
                 return None
             (self._test,) = self._space.keys(best[None])
             return self._send_own(best[None])
@@ -86,8 +88,11 @@ class Recall(Search):
             self._batch = batch
         return points
 
-    def _count(self) -> int:
-        return len(self._results) + len(self._out) - (self._test in self._out)
+    def _is_exhausted(self) -> bool:
+        """Whether every point has a result, or is out."""
+        if self._noisy is True:  # only the given points are not repeated
+            return len(self._given) >= self._size
+        return len(self._results) + len(self._out) - (self._test in self._out) >= self._size
 
     def _send_own(self, points: Floats) -> Floats:
         self._keys, self._batch = self._space.keys(points), points[:0]
@@ -179,6 +184,18 @@ class Recall(Search):
         self._answer_held()
         self._forget()
 
+    def abandon(self, trials: Trials) -> None:
+        """The search hears of no usable value, but the points remain to be tried."""
+        before = {key: self._results.get(key) for key in self._space.keys(trials.position)}
+        if self._test in before:
+            self._test = None
+        self._given.difference_update(key for key, row in before.items() if row is None)
+        self.hear(trials)
+        for key, row in before.items():
+            self._results.pop(key, None)
+            if row is not None:
+                self._results[key] = row
+
     def _answer_held(self) -> None:
         if self._held:
             points = np.array(self._held)
@@ -195,10 +212,18 @@ class Recall(Search):
         if self._test in fresh and self._noisy == "auto":
             first, second = self._results[self._test][0], fresh[self._test][0]
             self._noisy = not math.isclose(first, second, rel_tol=_JITTER)
+            self._tests += 1
+            if not self._noisy and self._tests < _MOST_TESTS and self._is_common(first):
+                self._noisy, self._test = "auto", None
         self._out.difference_update(keys)
         if self._noisy is not True or self._held or not self._given.isdisjoint(keys):
             self._results.update(fresh)
         return fresh
+
+    def _is_common(self, value: float) -> bool:
+        """Whether values often coincide, so that noise might have given this one twice."""
+        values = [row[0] for row in self._results.values()]
+        return values.count(value) > 1 or 4 * len(set(values)) <= len(values)
 
     def _forget(self) -> None:
         results = self._results
@@ -215,9 +240,8 @@ class Recall(Search):
 
     def remark(self, evaluations: int) -> str:
         size, rest = self._size, self._search.remark(evaluations)
-        is_done = self._noisy is not True and 1 < size <= min(
-            self._count(), evaluations + len(self._given)
-        )
+        landed = evaluations - self._standing.evaluations - (self._test in self._out)
+        is_done = size > 1 and self._is_exhausted() and len(self._results) + landed >= size
         return (
             f"{rest} Every one of the {size:,} points has been tried.".strip() if is_done else rest
         )
@@ -244,6 +268,7 @@ class Recall(Search):
             "batch": self._batch,
             "held": np.array(self._held),
             "idle": self._idle,
+            "tests": self._tests,
         }
 
     def load(self, saved: Saved) -> None:
@@ -255,5 +280,10 @@ class Recall(Search):
         self._results, self._keys = dict(zip(keys["results"], rows, strict=True)), keys["batch"]
         self._given, self._out, self._own = set(keys["given"]), set(keys["out"]), set(keys["own"])
         self._test = next(iter(keys["test"]), None)
-        self._noisy, self._idle = saved["noisy"], saved["idle"]
+        self._noisy, self._idle, self._tests = saved["noisy"], saved["idle"], saved["tests"]
         self._untried, self._batch, self._held = saved["untried"], saved["batch"], [*saved["held"]]
+        standing = self._standing
+        has_only_failed = standing.failures == standing.evaluations and not self._held
+        if has_only_failed and standing.failures >= min(FAILURE_LIMIT, self._size):
+            # That ended the run, and the cause may have been mended.
+            self._results = {key: row for key, row in self._results.items() if key in self._given}

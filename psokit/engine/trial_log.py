@@ -102,9 +102,7 @@ def _tabulate(trials: Trials, space: Space) -> Table:
     table["fun"] = trials.values[:, 0]
     if trials.constraints is not None:
         names = columns.unique(trials.judge.names, [*table, *columns.FIXED], "constraint")
-        # Whether an unusable trial has any depends on how it was grouped, so none is shown.
-        values = np.where(trials.cost < np.inf, trials.constraints.T, np.nan)
-        table |= zip(names, values, strict=True)
+        table |= zip(names, trials.constraints.T, strict=True)
 
     cause = np.full(len(trials), "", dtype=object)
     cause[np.searchsorted(trials.ids, list(trials.causes))] = list(trials.causes.values())

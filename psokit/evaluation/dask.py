@@ -33,6 +33,8 @@ def _evaluate(parcel: Parcel, argument: Any) -> Any:
 
 
 class DaskPool(ExecutorPool):
+    abandons = True
+
     def __init__(self, parcel: Parcel, cluster: Any) -> None:
         self._distributed = import_extra("distributed", "dask")
         parcel.pack()

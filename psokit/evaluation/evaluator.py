@@ -67,6 +67,11 @@ class Evaluator:
         if self._pool is not None:
             self._pool.close()
 
+    @property
+    def abandons(self) -> bool:
+        """Whether the end of a run gives up the evaluations that are running."""
+        return self._pool is not None and self._pool.abandons
+
     def submit(self, trials: Trials | None) -> None:
         if trials is not None:
             # Where batches overlap, the search moves on before these positions are done with.
@@ -220,6 +225,8 @@ class Evaluator:
         where = f"at {show_point(points[0])}"
         if len(points) > 1:
             where = f"on a batch of {len(points)} points, the first {where}"
-        error = ObjectiveError(f"{failure.source} failed {where}: {failure.cause}")
+        is_untested = self._config.vectorized and self._miscounts > -math.inf
+        hint = ". With vectorized=True, it gets many points at once" * is_untested
+        error = ObjectiveError(f"{failure.source} failed {where}: {failure.cause}{hint}")
         error.point = points[0] if len(points) == 1 else points
         return error

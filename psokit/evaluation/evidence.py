@@ -6,7 +6,6 @@ turns out to be noisy, within its noise.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -23,6 +22,7 @@ _NUDGED_SPREADS = 10
 _REPEATS = (2, 9)  # further evaluations: to find noise, and then to measure it
 _DEVIATIONS = 3.0
 _UNDERESTIMATE = 1.6  # 12 draws show under 1/1.6 of the true deviation once in 25 times
+_LUCK = 20.0  # a best value is an extreme draw, and noise may have a long tail
 
 
 @dataclass(frozen=True)
@@ -31,49 +31,61 @@ class Evidence:
 
     evaluate: Callable[[Floats], Trials]
     space: Space
+    is_noisy: bool = False
+    """Whether the user has said so. Noise is then looked for at greater length."""
 
-    def disagreement(self, stored: Trials, chosen_from: int, same_data: bool) -> str | None:
-        """How the objective has changed since it gave these trials; None if it has not.
+    def disagreement(self, stored: Trials, ordinary: Trials | None, same_data: bool) -> str | None:
+        """How the objective has changed since it gave the `stored` trials; None if it has not.
 
-        The first was the best of `chosen_from` evaluations, so under noise it was a lucky one.
+        Under noise, a trial that was kept for its value was a lucky one, and says little. The
+        objective is then judged by an `ordinary` one as well.
         """
-        for part in (stored[:1], stored[1:]):
-            if not len(part):
-                continue
+        for part in filter(None, (stored[:1], stored[1:])):
             fresh = self.evaluate(part.position)
             for row in np.flatnonzero(~_agree(part, fresh).all(axis=1)):
                 old, new = part[row : row + 1], fresh[row : row + 1]
-                is_noisy, doubt = self._look_closer(old, new, chosen_from)
-                if doubt is not None:
+                if _has_other_columns(old, new):
+                    return self._describe(old, new, None)
+                samples = self._repeated(new, _REPEATS[0])
+                if self.is_noisy and not _vary(samples, old):
+                    samples = self._repeated(samples, _REPEATS[1])
+                if _vary(samples, old):
+                    return self._under_noise(old, samples, ordinary, same_data)
+                if doubt := self._beyond_rounding(old, new):
                     return doubt
-                if is_noisy:
-                    noisy = "it is noisy, so it is known by its args and files, which have changed"
-                    return None if same_data else noisy
         return None
 
-    def _look_closer(self, old: Trials, new: Trials, chosen_from: int) -> tuple[bool, str | None]:
-        """Whether the objective is noisy, and how it differs if that is not rounding or noise."""
-        if _has_other_columns(old, new):
-            return False, self._describe(old, new, None)
-        samples = Trials.join([new, self.evaluate(old.position.repeat(_REPEATS[0], axis=0))])
-        expected = _columns(old, old)[0]
-        table = _columns(samples, old)
-        is_noisy = not _close(table, table[:1]).all()
-        if is_noisy:
-            luck = _DEVIATIONS + math.sqrt(2 * math.log(max(chosen_from, 1)))
-            if not _within(expected, table, luck).all():
-                more = self.evaluate(old.position.repeat(_REPEATS[1], axis=0))
-                table = _columns(Trials.join([samples, more]), old)
-            agreed = _within(expected, table, _UNDERESTIMATE * luck)
-        else:
-            # Near an optimum a cost may be all rounding, which differs with the size of a batch.
-            nudged = _columns(self.evaluate(self._nudged(old.position)), old)
-            with np.errstate(invalid="ignore"):
-                spread = np.abs(nudged - table[0]).max(axis=0)
-                agreed = np.abs(expected - table[0]) <= _NUDGED_SPREADS * spread
-            agreed &= np.isfinite(spread)
+    def _repeated(self, samples: Trials, times: int) -> Trials:
+        return Trials.join([samples, self.evaluate(samples.position[:1].repeat(times, axis=0))])
+
+    def _under_noise(
+        self, lucky: Trials, samples: Trials, ordinary: Trials | None, same_data: bool
+    ) -> str | None:
+        if not same_data:
+            return "it is noisy, so it is known by its args and files, which have changed"
+        if (doubt := self._beyond_noise(lucky, samples, _LUCK * _DEVIATIONS)) or ordinary is None:
+            return doubt
+        samples = self.evaluate(ordinary.position.repeat(1 + _REPEATS[0], axis=0))
+        return self._beyond_noise(ordinary, samples, _DEVIATIONS)
+
+    def _beyond_noise(self, old: Trials, samples: Trials, deviations: float) -> str | None:
+        agreed = _within(old, samples, deviations)
+        if not agreed.all() and len(samples) <= sum(_REPEATS):
+            samples = self._repeated(samples, _REPEATS[1])
+        agreed |= _within(old, samples, _UNDERESTIMATE * deviations) & (
+            len(samples) > sum(_REPEATS)
+        )
+        return None if agreed.all() else self._describe(old, samples[:1], int(agreed.argmin()))
+
+    def _beyond_rounding(self, old: Trials, new: Trials) -> str | None:
+        # Near an optimum a cost may be all rounding, which differs with the size of a batch.
+        before, now = _columns(old, old)[0], _columns(new, old)[0]
+        nudged = _columns(self.evaluate(self._nudged(old.position)), old)
+        with np.errstate(invalid="ignore"):
+            spread = np.abs(nudged - now).max(axis=0)
+            agreed = (np.abs(before - now) <= _NUDGED_SPREADS * spread) & np.isfinite(spread)
         agreed |= _agree(old, new)[0]
-        return is_noisy, None if agreed.all() else self._describe(old, new, int(agreed.argmin()))
+        return None if agreed.all() else self._describe(old, new, int(agreed.argmin()))
 
     def _nudged(self, position: Floats) -> Floats:
         space = self.space
@@ -133,8 +145,15 @@ def _close(first: Floats, second: Floats) -> Mask:
     return close
 
 
+def _vary(samples: Trials, like: Trials) -> bool:
+    table = _columns(samples, like)
+    return not _close(table, table[:1]).all()
+
+
 @np.errstate(all="ignore")
-def _within(expected: Floats, samples: Floats, deviations: float) -> Mask:
-    finite = np.ma.masked_invalid(samples)  # a noisy simulation may also fail now and then
-    within = np.abs(expected - finite.mean(axis=0)) <= deviations * finite.std(axis=0, ddof=1)
-    return np.ma.filled(within, False)
+def _within(old: Trials, samples: Trials, deviations: float) -> Mask:
+    """For each column."""
+    finite = np.ma.masked_invalid(_columns(samples, old))  # a simulation may fail now and then
+    apart = np.abs(_columns(old, old)[0] - finite.mean(axis=0))
+    within = np.ma.filled(apart <= deviations * finite.std(axis=0, ddof=1), False)
+    return within | _agree(old, samples[:1])[0]  # type: ignore[no-any-return]

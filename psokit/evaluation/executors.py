@@ -22,7 +22,17 @@ class _Owner:
 
     def is_gone(self) -> bool:
         parent = multiprocessing.parent_process()
-        return self.has_left or (parent is not None and not parent.is_alive())
+        return self.has_left or (parent is not None and not _is_running(parent.pid))
+
+
+def _is_running(pid: int | None) -> bool:
+    # `is_alive` watches a pipe, which a forked sibling keeps open.
+    import psutil
+
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
 
 
 def _evaluate(parcel: Parcel, owner: _Owner, argument: Any) -> Any:

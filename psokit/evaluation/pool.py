@@ -12,6 +12,9 @@ Finished = list[tuple[Any, Any]]
 
 
 class Pool(ABC):
+    abandons = False
+    """Whether `withdraw` gives up even the tasks that are running."""
+
     @abstractmethod
     def size(self) -> int:
         """How many tasks it runs at once, as far as is known."""

@@ -16,7 +16,7 @@ from psokit.evaluation.stopwatch import Stopwatch
 from psokit.options.base import explained
 from psokit.problem import returns
 from psokit.problem.arguments import ArrayCall, Call, Calling
-from psokit.problem.numbers import Unreadable, WrongShape, as_array
+from psokit.problem.numbers import Unreadable, WrongShape, as_array, in_row_order
 from psokit.problem.trials import Results
 
 _FLOAT = np.dtype(np.float64)
@@ -78,6 +78,8 @@ class Scorer:
         is_plain = type(returned) is np.ndarray and returned.dtype is _FLOAT
         if is_plain and returned.shape == (count,) and not self._calls:
             return Results(returned[:, None].copy())
+        if getattr(returned, "dtype", None) == np.object_ and returned.ndim == 1:  # of `Outcome`s
+            returned = list(in_row_order(returned))
         values, from_outcomes = returns.costs(returned, count)
         info = returns.infos(returned, count)
         if from_outcomes is None and not self._calls:
@@ -175,7 +177,8 @@ class Scorer:
     def _results(
         self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any], info: Any
     ) -> Results:
-        if (from_outcomes is None and not columns) or not (values * self.sign < np.inf).any():
+        usable = values * self.sign < np.inf
+        if (from_outcomes is None and not columns) or not usable.any():
             return Results(values[:, None], None, (), info)
         tables = []
         for index, (constraint, column) in enumerate(zip(self._constraints, columns, strict=True)):
@@ -186,7 +189,9 @@ class Scorer:
                 raise ConstraintFailed(constraint.label(index)) from error
         tables.append(np.empty((len(values), 0)) if from_outcomes is None else from_outcomes)
         widths = tuple(table.shape[1] for table in tables)
-        return Results(values[:, None], np.hstack(tables), widths, info)
+        whole = np.hstack(tables)
+        whole[~usable] = np.nan  # as above, so that the grouping of points changes nothing
+        return Results(values[:, None], whole, widths, info)
 
 
 def as_failure(error: BaseException, located: bool) -> Failure:

@@ -12,16 +12,25 @@ from psokit.plot.style import axes_or_new, tidy
 from psokit.problem.space import Space
 from psokit.problem.variables import read_variables
 
+_LARGEST = 1e100
+
 
 def convergence(result: Result, ax: Axes | None = None, **style: Any) -> Axes:
     """The best feasible value so far. `style` goes to matplotlib's `plot`."""
     ax, history = axes_or_new(ax), result.history
-    values = np.where((history.violation == 0) & np.isfinite(history.fun), history.fun, np.nan)
+    values = np.where(
+        (history.violation == 0) & np.isfinite(history.fun), drawable(history.fun), np.nan
+    )
     style.setdefault("drawstyle", "steps-post")
     ax.plot(history.evaluations, values, **style)
     ax.set(xlabel="evaluations", ylabel="best value")
     scale_for(ax, values[~np.isnan(values)], 1e-12)
     return tidy(ax)
+
+
+def drawable(values: Floats) -> Floats:
+    """With the largest finite ones cut down, since an axis that reaches them overflows."""
+    return np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST), values)
 
 
 def scale_for(ax: Axes, values: Floats, finest: float) -> None:

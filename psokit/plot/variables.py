@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, suggest
-from psokit.plot.curves import scale_for, space_of
+from psokit.plot.curves import drawable, scale_for, space_of
 from psokit.plot.style import COLOURS, tidy
 from psokit.problem.columns import variable_columns, variable_names
 from psokit.problem.table import as_text
@@ -43,11 +43,11 @@ def parameters(
     for unused in panels[len(chosen) :]:
         unused.remove()
 
-    value, feasible = table["fun"], table["feasible"]
+    value, feasible = drawable(table["fun"]), table["feasible"]
     rows = np.flatnonzero(np.isfinite(value))
     if len(rows) > _MOST_DOTS:  # the early ones cover the ranges
         rows = rows[np.unique(np.geomspace(1, len(rows), 2 * _MOST_DOTS).astype(np.intp)) - 1]
-    best = np.flatnonzero((value == result.fun) & (feasible == result.feasible))[:1]
+    best = np.flatnonzero((table["fun"] == result.fun) & (feasible == result.feasible))[:1]
     groups: list[tuple[str, Any, dict[str, Any]]] = [
         ("infeasible", rows[~feasible[rows]], {"color": "0.7", "s": 8}),
         (

@@ -15,6 +15,8 @@ from psokit.arrays import Floats
 from psokit.problem.constraints import Constraint
 
 RELATIVE_TOLERANCE = 1e-6
+_ROUNDING = 1e-12
+_CLUSTERED = 0.01  # of the ranges
 
 
 class Feasibility:
@@ -73,3 +75,24 @@ class Feasibility:
         """The median size of each column, leaving out zeros and infinities."""
         sizes = [column[np.isfinite(column) & (column > 0)] for column in np.abs(excess).T]
         return np.array([np.median(size) if size.size else 1.0 for size in sizes])
+
+    def sizes_of_given(self, excess: Floats) -> Floats:
+        """From points that someone chose, and that may all meet the equalities already."""
+        largest, rounding = _largest(excess), _ROUNDING * np.maximum(np.abs(self.upper), 1.0)
+        misses = np.where(largest > rounding, largest, 1.0)
+        return np.where(self.equality, misses, self.typical_sizes(excess))
+
+    @np.errstate(invalid="ignore")
+    def sizes_after_given(self, given: Floats, excess: Floats, extent: float) -> Floats:
+        """From a search's first points, which may cover only the share `extent` of the ranges."""
+        sizes = self.typical_sizes(excess)
+        # An earlier run's answer lies at the edge of its tolerance, and must stay within this one.
+        least = _largest(given)
+        if 0 < extent < _CLUSTERED:
+            least = np.maximum(least, _largest(excess - excess[0]) / extent)
+        return np.where(self.equality, np.maximum(sizes, least), sizes)
+
+
+def _largest(excess: Floats) -> Floats:
+    largest: Floats = np.where(np.isfinite(excess), np.abs(excess), 0.0).max(axis=0)
+    return largest

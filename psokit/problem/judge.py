@@ -32,19 +32,15 @@ class Judge:
         """A name for each constraint value."""
         return constraint_names(self._constraints, self.widths or ())
 
-    def calibrate(self, excess: Floats, cost: Floats) -> None:
-        """Take the constraints' units from these results, unless they are already fixed."""
-        feasibility = self.feasibility
-        if feasibility is not None and feasibility.scale is None:
-            feasibility.calibrate(feasibility.typical_sizes(excess[cost < np.inf]))
-
     def expect(self, values: Floats, widths: tuple[int, ...]) -> None:
         """Take note of results that have other `widths` than all before them."""
         if not (widths or (values * self.sign < np.inf).any()):
             return
         if self.widths is not None:
+            before, now = sum(self.widths), sum(widths)
+            hint = ". Any `known` rows need the columns outcome[0] and so on" * (before < now)
             raise ObjectiveError(
-                f"the number of constraint values changed from {sum(self.widths)} to {sum(widths)}"
+                f"the number of constraint values changed from {before} to {now}{hint}"
             )
         self._set_widths(widths)
 

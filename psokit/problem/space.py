@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from psokit.arrays import Floats, Indices, Mask
 from psokit.errors import ConfigError, suggest
 from psokit.options.base import explained
-from psokit.problem.encoding import Coding, OneHot, Whole, coding_of
+from psokit.problem.encoding import Coding, Logarithm, OneHot, Whole, coding_of
 from psokit.problem.variables import Variables
 
 _ON_BOUND = 1e-8  # of a range
@@ -116,6 +116,8 @@ class Space:
             numbers = same[:, columns]
             numbers[:, logarithmic] = np.exp(numbers[:, logarithmic])
             same[:, columns] = np.floor(numbers + 0.5).clip(first, last) + 0.0
+            for start in self._logarithms:
+                same[:, start] = np.exp(same[:, start].copy())
             for coding, start in self._choices:
                 block = same[:, start : start + coding.width]
                 block[:] = block.argmax(axis=1)[:, None]
@@ -124,6 +126,11 @@ class Space:
     @cached_property
     def _row(self) -> np.dtype[np.void]:
         return np.dtype((np.void, 8 * self.dimensions))
+
+    @cached_property
+    def _logarithms(self) -> list[int]:
+        placed = zip(self._starts, self._codings, strict=False)
+        return [start for start, coding in placed if isinstance(coding, Logarithm)]
 
     @cached_property
     def _whole_numbers(self) -> tuple[Indices, Mask, Floats, Floats]:

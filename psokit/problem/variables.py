@@ -111,8 +111,8 @@ def read_variables(space: Any) -> Variables:
         space = space.tolist()
     if _may_be_lows_and_highs(space):
         raise ConfigError(
-            "a tuple of two lists or arrays may mean (lows, highs), as in pyswarms. For that, "
-            "write list(zip(lows, highs)); for two ranges, put them in a list"
+            "a pair of lists or arrays may mean (lows, highs), as in pyswarms. For that, "
+            "write list(zip(lows, highs)); for two ranges, write a list of two tuples"
         )
     if isinstance(space, str) or not isinstance(space, Mapping | Sequence):
         raise ConfigError(f"expected a dict or a list of ranges (got {reprlib.repr(space)})")
@@ -130,14 +130,17 @@ def read_variables(space: Any) -> Variables:
 
 
 def _may_be_lows_and_highs(space: Any) -> bool:
-    if not (type(space) is tuple and len(space) == 2):
+    if not (type(space) in (tuple, list) and len(space) == 2):
         return False
-    if not all(isinstance(ends, list | np.ndarray) for ends in space):
+    forms = (list, np.ndarray) if type(space) is tuple else np.ndarray
+    if not all(isinstance(ends, forms) for ends in space):
         return False
     try:
         lows, highs = np.array(space, dtype=np.float64)
     except (TypeError, ValueError):
         return False
+    if type(space) is list and lows.shape == (2,) and (np.ptp(lows) or np.ptp(highs)):
+        return False  # the rows of a table of ranges
     return bool(np.all(lows <= highs) and np.any(lows < highs))
 
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from psokit import plot
 from psokit.engine.result import Result
+from psokit.plot.curves import drawable
 from psokit.plot.variables import MOST_PANELS
 from psokit.problem.columns import FIXED, unique, variable_columns, variable_names
 from psokit.problem.feasibility import Feasibility
@@ -85,7 +86,9 @@ def _importance(run: StoredRun) -> Importance | None:
     rows = np.flatnonzero(np.isfinite(table["fun"]))[:20_000]
     columns = [table[name][rows].tolist() for name in variable_columns(run.space)]
     sign = 1 if run.result.config.direction == "minimize" else -1
-    return importance(run.space, run.space.encode_columns(columns)[0], sign * table["fun"][rows])
+    return importance(
+        run.space, run.space.encode_columns(columns)[0], sign * drawable(table["fun"][rows])
+    )
 
 
 def _constraints(run: StoredRun) -> list[dict[str, Any]]:

@@ -21,7 +21,7 @@ from psokit.search.task import Task
 class Search(ABC):
     """Each `ask` is followed by one `tell`, with all of its trials in their order.
 
-    Where batches overlap, `ask_more` and `hear` take their place. A plugin needs neither.
+    Where batches overlap, `ask_more`, `hear` and `abandon` take their place. A plugin needs none.
     """
 
     iterations = -1
@@ -43,6 +43,10 @@ class Search(ABC):
 
     def hear(self, trials: Trials) -> None:  # noqa: B027
         """Take results in any order, of points that it may or may not have asked for."""
+
+    def abandon(self, trials: Trials) -> None:
+        """Take note of trials that will never be evaluated. They come with no usable value."""
+        self.hear(trials)
 
     def conclude(self) -> Floats | None:
         """Stands in for `ask` once `iterations` or `stall` has ended the run: any last points."""

@@ -55,6 +55,7 @@ class _Turns:
         self._told: SimpleQueue[Trials | None] = SimpleQueue()
         self._asked: SimpleQueue[Any] = SimpleQueue()
         self._solver, self._task, self._rng = solver, task, np.random.default_rng(seed)
+        self._lock = threading.Lock()
         self._thread = threading.Thread(target=self._run, name=f"psokit {solver.name}", daemon=True)
 
     def _run(self) -> None:
@@ -65,8 +66,10 @@ class _Turns:
             self._asked.put(error)
 
     def _evaluate(self, points: ArrayLike) -> Trials:
-        self._asked.put(self._task.confine(points, self._rng))
-        if (trials := self._told.get()) is None:
+        with self._lock:  # a library may call from several threads
+            self._asked.put(self._task.confine(points, self._rng))
+            trials = self._told.get()
+        if trials is None:
             self._told.put(None)  # for a solver that tries again
             raise _Ended
         return trials

@@ -11,8 +11,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from random import Random
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
+
+from numpy.random import Generator, RandomState
 
 from psokit.config.registry import is_ours
 from psokit.options.base import Model
@@ -43,6 +46,8 @@ class _ContentPickler(pickle.Pickler):
             return file_digest(value) if value.is_file() else value.name
         if isinstance(value, set | frozenset):
             return _short(sorted(map(data_digest, value)))
+        if isinstance(value, Random | Generator | RandomState):  # each call changes its state
+            return type(value).__name__
         if isinstance(value, FunctionType | type | ModuleType):
             return getattr(value, "__qualname__", value.__name__)
         return None

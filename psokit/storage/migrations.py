@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats, Saved, State
-from psokit.engine.stopping import BY_CALLBACK
+from psokit.engine.stopping import BY_CALLBACK, Stop
 from psokit.problem.constraints import without_code
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.judge import Judge
@@ -111,9 +111,28 @@ class _Format1:
             "seconds": data["seconds"],
             "start": None,
             "has_gained": False,
-            "stop": vars(BY_CALLBACK) if data["stopped_by_callback"] else None,
+            "stop": self._stop(),
             "remark": "",
         }
+
+    def _stop(self) -> Saved | None:
+        """Format 1 did not say whether its run had ended, but its limits do."""
+        data, config = self._data, self._header["config"]
+        if data["stopped_by_callback"]:
+            return vars(BY_CALLBACK)
+        polish = len(self._arrays.get("extra.polish_points", ()))
+        reached = {
+            "iterations": self._iterations,
+            "max_evaluations": data["evaluations"] + polish,
+            "max_seconds": data["seconds"],
+            "stall": data["search"]["stall"],
+        }
+        ends = [key for key in reached if config[key] is not None and reached[key] >= config[key]]
+        sign = 1.0 if config["direction"] == "minimize" else -1.0
+        violation, cost = self._arrays["best.key"].tolist()
+        if config["target"] is not None and violation == 0 and cost <= sign * config["target"]:
+            ends.append("target")
+        return vars(Stop(f"Reached {ends[0]}.")) if ends else None
 
     def _ledger(self) -> Saved:
         data, best, sizes = self._data, self._group("best"), self._data["frame_sizes"]
@@ -137,6 +156,8 @@ class _Format1:
                 "is_inferred": excess is not None,
             },
             "trials": {"why_not": "psokit 0.1.0 kept no trials", "trials": None},
+            "given": None,
+            "given_ids": 0,
             "witnesses": self._witnesses(),
             "failure_count": data["failure_count"] - len(self._partial_causes),
             "failures": [(np.array(x), cause) for _, x, cause in data["failures"][:earlier]],
@@ -170,6 +191,8 @@ class _Format1:
         data, swarm = self._data, self._group("swarm")
         states = {kind: self._state(kind) for kind in data["states"]}
         states["ranking"] = self._group("relaxation")
+        if self._header["config"]["velocity"]["name"] == "learned-axes" and states["velocity"]:
+            states["velocity"]["guide"] = swarm["best_position"][data["swarm"]["leader"]].copy()
         best_miss = swarm.get("best_miss")
         saved = {name: swarm[name] for name in PARTICLE_ARRAYS} | data["swarm"]
         saved |= {

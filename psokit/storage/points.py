@@ -20,7 +20,7 @@ _ABSENT = object()
 _FLAGS = {"true": 1, "false": 0}
 
 
-def variable_cells(sheet: Sheet, space: Space) -> list[Sequence[Any] | None]:
+def _variable_cells(sheet: Sheet, space: Space) -> list[Sequence[Any] | None]:
     """The column of each variable, if the sheet has it."""
     own = columns.variable_columns(space)
     taken = {*own, *columns.FIXED}
@@ -31,18 +31,24 @@ def variable_cells(sheet: Sheet, space: Space) -> list[Sequence[Any] | None]:
     return found
 
 
-def read_points(sheet: Sheet, space: Space, rows: Sequence[int]) -> tuple[Floats, Mask]:
-    """The positions in these rows, and which of them lie within the space."""
-    values = []
-    named = zip(
-        columns.variable_columns(space), space.variables, variable_cells(sheet, space), strict=True
-    )
-    for name, variable, found in named:
-        cells, read = (
-            sheet.require(name) if found is None else found,
-            _reader(sheet, name, variable),
-        )
-        values.append([read(cells[row], row) for row in rows])
+def read_points(
+    sheet: Sheet, space: Space, rows: Sequence[int], default: Sequence[Any] | None = None
+) -> tuple[Floats, Mask]:
+    """The positions in these rows, and which of them lie within the space.
+
+    With a `default` value for each variable, cells and columns may be missing.
+    """
+    values, found = [], _variable_cells(sheet, space)
+    for index, name in enumerate(columns.variable_columns(space)):
+        cells, read = found[index], _reader(sheet, name, space.variables[index])
+        if default is None:
+            cells = sheet.require(name) if cells is None else cells
+            values.append([read(cells[row], row) for row in rows])
+        else:
+            given = {
+                row: read(cells[row], row) for row in rows if cells and not is_blank(cells[row])
+            }
+            values.append([given.get(row, default[index]) for row in rows])
     return space.encode_columns(values)
 
 

@@ -26,6 +26,8 @@ class Sheet:
     columns: Sequence[tuple[str, Sequence[Any]]]
     lines: Sequence[int] | None = None
     """The line of each row, for a file."""
+    outputs: Sequence[str] = ()
+    """The columns that are known to hold an objective's further outputs."""
     _marks: dict[str, str] = field(default_factory=dict)  # where each decimal mark was first seen
     _doubtful: dict[str, str] = field(default_factory=dict)  # and where it may group thousands
     _usual_mark: str | None = None

@@ -53,6 +53,6 @@ def read_run(place: Path) -> StoredRun:
         parts = [*filter(None, [pending.landed()]), *later]
         ledger = ledger.including(Trials.join(parts) if parts else None)
         stop = stopping.Stop(**saved["stop"]) if saved["stop"] and not later else stopping.RUNNING
-        result = ledger.result(max(saved["iterations"], 0), stop, saved["remark"])
+        result = ledger.result(max(saved["iterations"] + bool(parts), 0), stop, saved["remark"])
     out = 0 if later else pending.missing
     return StoredRun(result, options, space, ledger.witnesses(), out, stop != stopping.RUNNING)

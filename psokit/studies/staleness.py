@@ -56,12 +56,18 @@ class Check:
         plan = make_plan(config)
         with closing(Evaluator(config, Scorer(plan))) as evaluator:
             evaluator.open()
-            evidence = Evidence(evaluator.evaluate, plan.space)
+            is_bare = self.runs[0]["witnesses"] is None
+            evaluate = evaluator.evaluate
+            evidence = Evidence(
+                (lambda x: _values_alone(evaluate(x))) if is_bare else evaluate,
+                plan.space,
+                config.noisy is True,
+            )
             try:
-                stored = self._witnesses(plan.space, Judge(plan.sign, config.constraints))
-                if self.runs[0]["witnesses"] is None:
-                    evidence = Evidence(lambda x: _values_alone(evaluator.evaluate(x)), plan.space)
-                return not evidence.disagreement(stored, self.runs[0]["nfev"], self.same_data)
+                judge = Judge(plan.sign, config.constraints)
+                ordinary = None if is_bare else _as_trials(self.runs[0], plan.space, judge)[-1:]
+                stored = self._witnesses(plan.space, judge)
+                return not evidence.disagreement(stored, ordinary, self.same_data)
             except (ObjectiveError, ConfigError):
                 return False
 

@@ -179,19 +179,25 @@ class Ranking(SwarmStrategy):
     def score(self, swarm: Swarm, trials: Trials, state: State, rng: Generator) -> Floats:
         """A number for each trial, the lower the better.
 
-        The trials are the n personal bests and then the n latest positions. All are scored anew
-        in each iteration, so a score may change with time, or depend on the others.
+        The trials are the personal bests and the latest positions, where these are usable. All are
+        scored anew in each iteration, so a score may change with time, or depend on the others.
         """
         raise NotImplementedError("a ranking must define `score` or `update`")
 
     def update(self, swarm: Swarm, state: State, rng: Generator) -> None:
         """Set the swarm's costs and violations from `swarm.latest`, and call `keep_better`."""
         pool = Trials.join([swarm.bests, swarm.latest])
-        with np.errstate(invalid="ignore"):  # the unusable trials have infinite costs
-            scores = np.asarray(self.score(swarm, pool, state, rng), dtype=np.float64)
-        if scores.shape != (len(pool),):
-            raise ValueError(f"`score` gave shape {scores.shape}: give a number for each trial")
-        scores = np.where(pool.cost < np.inf, np.fmin(scores, np.inf), np.inf)
+        scores, usable = (
+            np.full(len(pool), np.inf),
+            (pool.cost < np.inf) & (pool.violation < np.inf),
+        )
+        if count := np.count_nonzero(usable):
+            given = np.asarray(self.score(swarm, pool[usable], state, rng), dtype=np.float64)
+            if given.shape != (count,):
+                raise ValueError(f"`score` gave shape {given.shape}: give a number for each trial")
+            if np.isnan(given).any():
+                raise ValueError("`score` gave NaN: look for a division by zero")
+            scores[usable] = given
         swarm.best_cost[:], swarm.cost[:] = np.split(scores, 2)
         swarm.keep_better()
 

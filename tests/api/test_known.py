@@ -153,3 +153,82 @@ def test_an_optimizer_takes_known_points_and_choices_that_are_objects():
     for known in (first.trials, first.trials.to_pandas(), "trials.csv"):
         result = psokit.Optimizer(space, known=known, direction="maximize").result()
         assert (result.x, result.nfev, len(result.trials)) == (first.x, 0, 50)
+
+
+def test_an_optimizer_works_out_the_constraints_and_takes_no_variable_for_one():
+    known = pandas.DataFrame({"a": [0.5], "limit": [0.5], "fun": [1.0]})
+    for name in ("limit", "a"):
+        limit = Constraint(lambda a: a + 50, upper=1, name=name)
+        optimizer = psokit.Optimizer({"a": (0, 1)}, constraints=limit, known=known)
+        assert optimizer.result().constraints == {name: 50.5}
+    options = {"constraints": limit, "known": known, "verify": False, "max_evaluations": 1}
+    assert not psokit.minimize(lambda a: a, {"a": (0, 1)}, **options).feasible
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_failed_point_keeps_its_cause_and_may_be_tried_again(from_file):
+    options = {"space": {"k": Integer(0, 9)}, "noisy": False, "on_error": "skip", "seed": 1}
+    first = psokit.minimize(lambda k: abs(k - 3) + 0 / (k - 3), **options).trials
+    first.to_csv("first.csv")
+    known = "first.csv" if from_file else first
+    mended = psokit.minimize(lambda k: abs(k - 3), known=known, **options)
+    assert (mended.x, mended.nfev) == ({"k": 3}, 1)
+    failed = mended.trials["cause"][mended.trials["status"] == "failed"]
+    assert failed.tolist() == ["ZeroDivisionError: division by zero"]
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_known_point_that_meets_the_target_is_the_answer_with_its_outputs(from_file):
+    def cost(x):
+        return psokit.Outcome(x, info={"twice": 2 * x})
+
+    first = psokit.minimize(cost, {"x": (0, 1)}, max_evaluations=20, seed=1)
+    first.trials.to_csv("first.csv")
+    options = {"known": "first.csv" if from_file else first.trials, "verify": from_file}
+    for _ in range(2):
+        second = psokit.minimize(
+            cost, {"x": (0, 1)}, target=0.5, checkpoint="run.npz", resume=True, **options
+        )
+        assert second.success and second.nfev == 0 and second.info == {"twice": 2 * first.fun}
+
+
+def test_a_table_that_covers_the_space_ends_any_preset():
+    options = {"objective": lambda k: abs(k - 3), "space": {"k": Integer(0, 9)}}
+    result = psokit.minimize(**options, known=psokit.minimize(**options, noisy=False).trials)
+    assert result.success and (result.nfev, result.fun) == (0, 0)
+
+
+def test_a_resume_does_not_pass_over_other_known_points():
+    saved = {"checkpoint": "run.npz", "resume": True}
+    first = run(write("known.csv", CLEAN), **saved)
+    assert outcome(run(write("known.csv", CLEAN.replace(",", ";")), **saved)) == outcome(first)
+    with pytest.raises(psokit.ConfigError, match="another table of known points"):
+        run(write("known.csv", f"{CLEAN}4.0,1.0,0,=a,1\n"), **saved)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-9])
+@pytest.mark.parametrize("seed", range(3))
+def test_points_that_meet_an_equality_leave_its_tolerance_as_it_is(unit, seed):
+    def cost(x):
+        return float(((x - [0.5, 0.1, 0.2]) ** 2).sum())  # the least on the plane is 0.04 / 3
+
+    plane = Constraint(lambda x: unit * (x.sum() - 1), equals=0)
+    options = {"space": [(0, 1)] * 3, "constraints": plane, "seed": seed}
+    first = psokit.minimize(cost, particles=20, **options)
+    second = psokit.minimize(cost, known=first.trials, max_evaluations=100, **options)
+    assert first.feasible and second.feasible and second.fun <= first.fun
+
+    start = np.array([0.7, 0.2, 0.1])  # which sum to 0.9999999999999999
+    optimizer = psokit.Optimizer(preset="adaptive", max_evaluations=600, **options)
+    optimizer.add(start, cost(start))
+    assert optimizer.result().feasible
+    while not optimizer.done:
+        optimizer.tell(map(cost, optimizer.ask()))
+    from_x0 = psokit.minimize(
+        cost, searcher="local-search", x0=start, max_evaluations=100, **options
+    )
+    for result in (second, optimizer.result(), from_x0):
+        assert result.feasible and result.fun == pytest.approx(0.04 / 3, rel=1e-3)
+        misses = np.abs(sum(result.trials[f"x{index}"] for index in range(3)) - 1)
+        assert result.trials["feasible"][misses < 1e-7].all()
+        assert not result.trials["feasible"][misses > 1e-5].any()

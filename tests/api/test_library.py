@@ -186,6 +186,7 @@ def test_ask_and_tell_keep_their_order_and_survive_a_bad_tell():
         ({"space": [(0, math.inf)]}, "^space.0: high must be finite.*bounded=False"),
         ({"space": (-5, 5)}, "^space.0: each variable is a range"),
         ({"space": (np.array([0, 2]), np.array([5, 10]))}, r"^space: .*zip\(lows, highs\)"),
+        ({"space": [-np.ones(2), np.ones(2)]}, r"^space: .*zip\(lows, highs\)"),
         ({"space": ([-1] * 3, [1] * 3)}, r"^space: .*zip\(lows, highs\)"),
         ({"objective": "sphere", "paths": {"data": "x.csv"}}, "^paths: .*takes options"),
         ({"space": []}, "^space: there are no variables"),

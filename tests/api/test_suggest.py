@@ -1,6 +1,7 @@
 """Points one at a time, with results in any order or never."""
 
 import numpy as np
+import pandas
 import pytest
 from support import BOX, outcome, sphere
 
@@ -117,3 +118,48 @@ def test_suggestions_from_a_small_grid_are_distinct_until_it_is_used_up():
     for point in points:
         optimizer.observe(point.id, sphere(point.x))
     assert optimizer.done and "Every one of the 36" in optimizer.result().message
+
+
+@pytest.mark.parametrize("noisy", [False, "auto"])
+def test_an_abandoned_point_is_still_to_be_tried(noisy):
+    optimizer = psokit.Optimizer({"k": psokit.Integer(1, 4)}, noisy=noisy, seed=1)
+    for point in optimizer.suggest(4):
+        optimizer.abandon(point.id)
+    while points := optimizer.suggest():
+        optimizer.observe(points[0].id, points[0].x["k"])
+    assert set(optimizer.result().trials["k"]) == {1, 2, 3, 4}
+
+
+def test_an_added_point_is_not_suggested():
+    optimizer = psokit.Optimizer({"k": psokit.Integer(1, 6)}, noisy=False, seed=1)
+    for k in (1, 2, 3):
+        optimizer.add({"k": k}, k)
+    assert sorted(point.x["k"] for point in optimizer.suggest(6)) == [4, 5, 6]
+
+
+def test_how_results_are_grouped_changes_nothing_where_some_are_unusable():
+    def cost(x):
+        return np.nan if int(1e9 * x[0]) % 5 == 0 else float(((x - [1, 0.2]) ** 2).sum())
+
+    options = {"space": [(-3, 3)] * 2, "preset": "adaptive", "max_evaluations": 400, "seed": 1}
+    options["constraints"] = psokit.Constraint(lambda x: x.sum(), upper=0.8)
+    optimizer = psokit.Optimizer(**options)
+    while points := optimizer.suggest():
+        optimizer.observe(points[0].id, cost(points[0].x))
+    assert outcome(optimizer.result()) == outcome(psokit.minimize(cost, **options))
+
+
+def test_a_sorted_series_of_outcomes_is_told_by_its_index():
+    optimizer = psokit.Optimizer([(0, 1)], particles=3)
+    points = optimizer.ask()
+    outcomes = [psokit.Outcome(k, constraints=[0.5 - k]) for k in range(3)]
+    optimizer.tell(pandas.Series(outcomes).iloc[::-1])
+    assert optimizer.result().x == points[1]
+
+
+def test_a_budget_below_what_is_pending_is_refused():
+    optimizer = psokit.Optimizer([(0, 1)], max_evaluations=50)
+    optimizer.suggest(20)
+    optimizer.save("run.npz")
+    with pytest.raises(psokit.ConfigError, match="evaluation 20"):
+        psokit.Optimizer.load("run.npz", max_evaluations=5)

@@ -2,7 +2,10 @@
 
 import csv
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -109,3 +112,29 @@ def test_which_variables_matter_is_not_fooled_by_a_search_that_narrows_them_all(
     points = np.column_stack([result.trials[f"x{k}"] for k in range(4)])
     found = importance(Space(read_variables(space)), points, result.trials["fun"])
     assert found.shares == pytest.approx(weights**2 / 10, abs=0.06) and found.explained > 0.9
+
+
+def test_a_failed_experiment_is_added_once_and_any_variables_given_are_checked(cli):
+    write("lab.toml", LAB)
+    cli("suggest", "lab.toml", "--out", "lab", "-n", 2)
+    for rows in ("", "0,,,1\n"):
+        cli("observe", "lab", write("new.csv", f"id,heat,salt,fun\n,50,KCl,failed\n{rows}"))
+    assert len(stored("trials.csv")) == 2
+    refused = cli("observe", "lab", write("new.csv", "id,heat,fun\n1,999,2\n"), code=2)
+    assert "outside the space" in refused.stderr
+
+
+def test_suggestions_are_in_utf_8_whatever_the_consoles_encoding():
+    write("lab.toml", '[space]\n"T°" = { choices = ["α"] }\nx = [0, 1]')
+    command = [sys.executable, "-m", "psokit", "suggest", "lab.toml", "--out", "lab"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rows_of(printed.decode())[0]["T°"] == "α"
+
+
+def test_suggest_leaves_the_folder_of_a_run_alone_and_the_report_agrees_with_it(cli):
+    write("model.py", "def cost(x):\n    return 1e308 * x")
+    objective = 'objective = { name = "python", function = "model.py:cost" }'
+    write("run.toml", f"{objective}\nmax_evaluations = 250\nspace.x = [-1, 1]")
+    summary = cli("run", "run.toml", "--out", "lab").stdout
+    assert "its own objective" in cli("suggest", "run.toml", "--out", "lab", code=2).stderr
+    assert summary in cli("report", "lab").stdout

@@ -2,10 +2,12 @@
 
 import gc
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from scipy import optimize
+from scipy.optimize import rosen
 from support import BOX, drive, outcome, sphere
 
 import psokit
@@ -131,3 +133,40 @@ def test_baselines_run_in_a_study_beside_swarms():
     assert [cell.verdict for cell in comparison.cells] == ["baseline"] + ["better"] * 3
     assert {run["nfev"] for run in psokit.load_results("out")} == {1500}
     assert np.isfinite([cell.median for cell in comparison.cells]).all()
+
+
+def test_a_solver_may_evaluate_from_several_threads():
+    pairs = []
+
+    class Threaded(psokit.Solver):
+        """Random points, four at a time."""
+
+        def solve(self, task, evaluate, rng):
+            with ThreadPoolExecutor(4) as pool:
+                points = rng.random((200, 1))
+                pairs.extend(pool.map(lambda x: (x[0], evaluate(x).cost[0]), points))
+
+    psokit.minimize(lambda x: x[0], [(0, 1)], searcher=Threaded())
+    assert len(pairs) == 200 and all(x == cost for x, cost in pairs)
+
+
+def test_a_score_may_depend_on_the_other_trials_but_not_be_nan():
+    class Shifted(psokit.Ranking):
+        """The cost, less the mean cost."""
+
+        factor: float | None = 1.0
+
+        def score(self, swarm, trials, state, rng):
+            return (trials.cost - trials.cost.mean()) * (self.factor or np.nan)
+
+    options = {"particles": 20, "iterations": 150, "seed": 1}
+    assert psokit.minimize(lambda x: x @ x, [(-5, 5)] * 3, ranking=Shifted(), **options).fun < 1e-4
+    with pytest.raises(psokit.PluginError, match="gave NaN"):
+        psokit.minimize(lambda x: x @ x, [(-5, 5)], ranking=Shifted(factor=None))
+
+
+def test_the_config_repeats_a_run_that_was_resumed_within_one_batch():
+    options = {"preset": "adaptive", "seed": 1, "checkpoint": "run.npz", "resume": True}
+    for budget in (500, 502, 800):
+        result = psokit.minimize(rosen, [(-5, 5)] * 6, max_evaluations=budget, **options)
+    assert psokit.run(result.config).fun == result.fun

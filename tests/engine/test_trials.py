@@ -179,3 +179,27 @@ def test_a_noisy_objective_and_a_textbook_swarm_may_repeat_points(budget):
 def test_a_corner_of_a_continuous_space_is_paid_for_once():
     table = psokit.minimize(sum, BOX, noisy=False, max_evaluations=3000, seed=1).trials
     assert (table["fun"] == -15).sum() == 1 and len(table) == 3000
+
+
+def test_noise_in_whole_numbers_is_not_missed_for_one_equal_repeat():
+    def run(seed):
+        rng = np.random.default_rng(seed)
+        options = {"preset": "adaptive", "max_evaluations": 100, "seed": seed}
+        return psokit.minimize(
+            lambda k: rng.binomial(4, 0.5), {"k": psokit.Integer(1, 40)}, **options
+        )
+
+    assert sum(run(seed).nfev == 100 for seed in range(30)) >= 29
+
+
+def test_points_that_only_failed_are_tried_again_on_a_resume():
+    options = {"noisy": False, "on_error": "skip", "checkpoint": "run.npz", "resume": True}
+    for cost, best in ((lambda k: k / 0, None), (lambda k: abs(k - 3), 0)):
+        result = psokit.minimize(cost, {"k": psokit.Integer(0, 9)}, **options)
+        assert (result.fun if result.success else None) == best
+
+
+def test_a_polish_ends_with_the_last_point():
+    options = {"noisy": False, "iterations": 1, "particles": 4, "polish": "random-search"}
+    result = psokit.minimize(lambda k: abs(k - 3), {"k": psokit.Integer(0, 15)}, **options)
+    assert result.success and result.nfev == 16

@@ -102,13 +102,14 @@ def test_a_study_with_a_timeout(cluster):
     ).failed
 
 
-def test_a_program_ends_with_its_run(cluster, tmp_path):
-    script = f"[ {{x}} = 0.0 ] && sleep 2 && echo 1 && exit; echo $$ $PWD >{tmp_path}/log; sleep 60"
+@pytest.mark.parametrize("x0", [0, 1])
+def test_a_program_ends_with_its_run(x0, cluster, tmp_path):
+    script = f"[ {{x}} = 0.0 ] && echo 1 && exit; echo $$ $PWD >>{tmp_path}/log; sleep 60"
     command = {"name": "command", "arguments": ["sh", "-c", script]}
-    options = {"x0": {"x": 0}, "particles": 2, "max_seconds": 1, "executor": cluster}
+    options = {"x0": {"x": x0}, "particles": 2, "max_seconds": 4, "executor": cluster}
     cluster.wait_for_workers(2, timeout=60)
-    assert psokit.minimize(command, {"x": (0, 1)}, **options).nfev == 1
-    ((pid, folder),) = map(str.split, lines_in("log"))
+    assert psokit.minimize(command, {"x": (0, 1)}, **options).nfev == 1 - x0
+    pid, folder = lines_in("log")[0].split()
     wait_until(lambda: is_gone(int(pid)) and not Path(folder).exists(), seconds=10)
 
 

@@ -245,6 +245,26 @@ def test_no_process_or_folder_outlives_psokit(ending, workers, tmp_path):
     wait_until(lambda: not Path(folder).exists(), seconds=10)
 
 
+def test_no_program_outlives_psokit_on_the_users_own_processes(tmp_path):
+    script = f"echo $$ $PWD {{x}} >>{tmp_path}/log; sleep 60"
+    options = {"objective": {"name": "command", "arguments": ["sh", "-c", script]}}
+    pool = "concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context('fork'))"
+    code = f"""if True:
+        import concurrent.futures, multiprocessing, psokit
+        psokit.minimize(**{options}, space=dict(x=(0, 1)), max_evaluations=2, executor={pool})
+        """
+    process = start_python("-c", code, start_new_session=True)
+    wait_until(lambda: len(lines_in("log")) == 2)
+    process.kill()
+    try:
+        programs = [line.split() for line in lines_in("log")]
+        assert all(has_ended(int(pid)) for pid, _, _ in programs)
+        wait_until(lambda: not any(Path(folder).exists() for _, folder, _ in programs), seconds=10)
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)  # the pool's workers, which are the user's
+        process.communicate()
+
+
 def test_a_run_leaves_no_helper_behind():
     before = set(psutil.Process().children())
     psokit.minimize({"name": "command", "arguments": ["echo", "{x}"]}, {"x": (0, 1)}, **ONCE)

@@ -118,9 +118,24 @@ def test_noise_is_no_change_but_a_shift_or_other_args_are(seed):
 
     assert outcome(run(0)) == outcome(run(0))
     with pytest.raises(psokit.ConfigError, match="and now gives"):
-        run(40)
+        run(15)
+    with pytest.raises(psokit.ConfigError, match="and now gives"):
+        run(-15)
     with pytest.raises(psokit.ConfigError, match="it is noisy"):
         run(0, args=(2,))
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(
+    "noise", [lambda rng: float(rng.random() < 0.7), lambda rng: -rng.lognormal()]
+)
+def test_noise_that_is_not_gaussian_is_no_change_and_nor_is_a_generator_in_args(noise, seed):
+    options = {"args": (np.random.default_rng(seed),), "noisy": True} | SAVED
+    for budget in (300, 320):
+        result = psokit.minimize(
+            lambda x, rng: sphere(x) / 100 + noise(rng), BOX, max_evaluations=budget, **options
+        )
+    assert result.nfev == 320
 
 
 def test_an_optimizer_checks_the_constraints_that_it_evaluates():

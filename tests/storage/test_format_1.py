@@ -73,6 +73,18 @@ def test_an_ask_is_told_after_the_upgrade_with_the_preset_as_it_was_stored(how):
     assert summary(result) == close_to(EXPECTED["asked"]["whole"])
 
 
+def test_more_points_can_be_suggested_before_the_stored_ask_is_told():
+    optimizer = psokit.Optimizer.load(FORMAT_1 / "asked.npz")
+    assert len(optimizer.suggest(20)) == 20
+
+
+def test_a_report_says_whether_the_run_had_ended(cli):
+    for name, has_ended in (("budget-cut", True), ("script-rule", False)):
+        Path(name).mkdir()
+        shutil.copy(FORMAT_1 / f"{name}.npz", f"{name}/checkpoint.npz")
+        assert ("has not ended" not in cli("report", name).stdout) == has_ended
+
+
 @pytest.mark.parametrize("name", BROKEN_OFF)
 def test_a_changed_objective_is_found_out(name):
     with pytest.raises(psokit.ConfigError, match="another objective"):
