@@ -59,8 +59,9 @@ class Plan:
     seed: int
     x0: Floats | None
     horizon: Horizon
-    is_quick: bool
-    """Whether points are evaluated in batches, with no checkpoint."""
+    takes_batches: bool
+    is_saved: bool
+    """Whether it has a checkpoint, which `config` leaves out."""
 
     @property
     def sign(self) -> float:
@@ -77,13 +78,13 @@ class Plan:
             self.space, judge, self.x0, horizon.max_evaluations, horizon.iterations, standing
         )
 
-    def trial_log_size(self) -> tuple[int, bool]:
-        """How many evaluations to expect, or 0, and whether keeping them could slow the run."""
+    def trial_log_size(self) -> tuple[int, bool, bool]:
+        """How many evaluations to expect, or 0; whether they come in batches, and are saved."""
         config, main = self.config, self.searcher
         planned = config.max_evaluations or 0
         if config.iterations is not None and isinstance(main, SwarmPlan):
             planned = min(planned or 2**63, (config.iterations + 1) * main.particles)
-        return planned, self.is_quick
+        return planned, self.takes_batches, self.is_saved
 
     def strategies(self) -> Iterator[Strategy]:
         """All that shape the search."""
@@ -148,9 +149,9 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
         "resume": False,
     }
     takes_batches = objective is not None and objective.takes_batches(config.vectorized)
-    is_quick = takes_batches and config.checkpoint is None
+    traits = takes_batches, config.checkpoint is not None
     config = config.model_copy(update=resolved)
-    plan = Plan(config, preset, space, objective, searcher, polish, seed, x0, horizon, is_quick)
+    plan = Plan(config, preset, space, objective, searcher, polish, seed, x0, horizon, *traits)
     if horizon.iterations is None and horizon.max_evaluations is None:
         for strategy in filter(lambda strategy: strategy.uses_progress, plan.strategies()):
             raise ConfigError(f"{strategy.name!r} {NO_HORIZON}", strategy.kind)

@@ -27,8 +27,8 @@ _BOUNDS_NAMED = 5
 
 
 class Ledger:
-    def __init__(self, config: Config, space: Space, size: tuple[int, bool]) -> None:
-        """`size` is how many evaluations to expect, and whether they come quickly."""
+    def __init__(self, config: Config, space: Space, size: tuple[int, bool, bool]) -> None:
+        """`size` is as `Plan.trial_log_size` gives it."""
         self._config, self._space = config, space
         self.judge = Judge(1.0 if config.direction == "minimize" else -1.0, config.constraints)
         self._log = TrialLog(config, 8 * (space.dimensions + 4), *size)

@@ -27,8 +27,12 @@ _TURN_ON = "give keep_trials=True from its start"
 
 
 class TrialLog:
-    def __init__(self, config: Config, row_bytes: int, planned: int, quick: bool) -> None:
-        """`planned` is how many evaluations to expect, and `quick` whether they come in batches."""
+    def __init__(
+        self, config: Config, row_bytes: int, planned: int, vectorized: bool, is_saved: bool
+    ) -> None:
+        """`planned` is how many evaluations to expect."""
+        quick = vectorized and not is_saved
+        may_end_early = config.target is not None or config.stall or config.max_seconds
         self._batches: list[Packed] = []
         self._row_bytes, self._bytes = row_bytes, 0
         self._asked = bool(config.keep_trials)
@@ -39,7 +43,7 @@ class TrialLog:
             self.why_not = f"this run did not keep its trials: {_TURN_ON}"
         elif planned * row_bytes > self._limit and self._asked and config.max_evaluations:
             raise ConfigError(f"the table would take over {self._limit // _MB:,} MB", "keep_trials")
-        elif planned * row_bytes > self._limit and quick and not config.target and not config.stall:
+        elif planned * row_bytes > self._limit and vectorized and not may_end_early:
             self._give_up()
 
     def _give_up(self) -> None:

@@ -45,7 +45,7 @@ def read_run(place: Path) -> StoredRun:
         problem = {key: options[key] for key in ("space", "direction", "seed")}
         config = Config(**problem, constraints=(*map(without_code, options["constraints"]),))
         space = Space(read_variables(options["space"]))
-        ledger = Ledger(config, space, (0, False))
+        ledger = Ledger(config, space, (0, False, True))
         ledger.load(saved["ledger"])
         pending = Pending(ledger.judge)
         pending.load(saved["pending"])

@@ -121,6 +121,11 @@ def test_a_large_vectorized_run_keeps_no_table_and_says_how_to(limit):
         psokit.minimize(sphere, BOX, keep_trials=True, max_evaluations=10**9)
 
 
+def test_a_saved_run_does_not_begin_a_table_that_it_could_not_finish():
+    options = {"vectorized": True, "checkpoint": "run.npz", "callback": lambda result: True}
+    assert not psokit.minimize(sphere, BOX, max_evaluations=10**8, **options).has_trials
+
+
 def test_the_message_names_the_variables_on_a_bound():
     space = {"a": (1, 2), "b": (-1, 1), "k": Integer(0, 5), "on": psokit.Binary(), "c": (3, 3)}
     result = psokit.minimize(
