@@ -56,7 +56,9 @@ class Journal:
         if not self.is_behind:
             self._waiting.append(trials.copy())
         seconds = trials.seconds
-        is_quick = np.max(seconds) < _SLOW and np.mean(seconds) * trials.size < _SLOW_BATCH
+        is_shared = isinstance(seconds, float)  # then NumPy's calls would cost more than the rest
+        longest, mean = (seconds, seconds) if is_shared else (np.max(seconds), np.mean(seconds))
+        is_quick = longest < _SLOW and mean * trials.size < _SLOW_BATCH
         if not (is_quick or self.is_behind):
             self._write()
         return not is_quick
