@@ -37,6 +37,7 @@ from psokit.swarm.neighbours import Neighbours
 from psokit.swarm.state import Swarm
 from psokit.swarm.strategies import (
     Boundary,
+    Descent,
     Initializer,
     Mutation,
     NewSwarm,
@@ -55,13 +56,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Backend", "Binary", "Boundary", "Call", "Calling", "Choice", "Coefficient", "Config",
-    "ConfigError", "Constraint", "Evaluate", "Failures", "Feasibility", "Floats", "Function",
-    "History", "Indices", "Initializer", "Integer", "Interrupted", "Kernels", "Mask", "Mutation",
-    "Neighbours", "NewSwarm", "Objective", "ObjectiveError", "Optimizer", "Outcome", "Parts",
-    "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Restart", "Result", "Saved",
-    "Schedule", "Search", "Searcher", "Solver", "State", "Strategy", "Suggestion", "Swarm", "Table",
-    "Task", "Topology", "Trials", "VelocityRule", "WrongCount", "abandoned", "compare", "hookimpl",
-    "import_extra", "load_results", "maximize", "minimize", "run",
+    "ConfigError", "Constraint", "Descent", "Evaluate", "Failures", "Feasibility", "Floats",
+    "Function", "History", "Indices", "Initializer", "Integer", "Interrupted", "Kernels", "Mask",
+    "Mutation", "Neighbours", "NewSwarm", "Objective", "ObjectiveError", "Optimizer", "Outcome",
+    "Parts", "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Restart", "Result",
+    "Saved", "Schedule", "Search", "Searcher", "Solver", "State", "Strategy", "Suggestion", "Swarm",
+    "Table", "Task", "Topology", "Trials", "VelocityRule", "WrongCount", "abandoned", "compare",
+    "hookimpl", "import_extra", "load_results", "maximize", "minimize", "run",
 ]  # fmt: skip
 
 

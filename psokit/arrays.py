@@ -8,6 +8,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-State = dict[str, NDArray[Any]]
+State = dict[str, Any]
 Saved = dict[str, Any]
 """An object's state for a checkpoint: arrays, numbers, text and None, in dicts and lists."""

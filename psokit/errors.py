@@ -56,6 +56,10 @@ def suggest(word: object, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
 
 
+def listed(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

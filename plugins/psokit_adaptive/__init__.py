@@ -4,20 +4,25 @@ from collections.abc import Callable
 from typing import Any
 
 import psokit
-from psokit_adaptive.differential import Differential
+from psokit_adaptive.descents import Descents
+from psokit_adaptive.differential import AdaptiveDifferential, Differential
 from psokit_adaptive.learned_axes import LearnedAxes
+from psokit_adaptive.plus import canonical_plus
 from psokit_adaptive.portfolio import Portfolio, Role
 from psokit_adaptive.preset import adaptive
 from psokit_adaptive.probe import Probe
 
-__all__ = ["Differential", "LearnedAxes", "Portfolio", "Probe", "Role", "adaptive"]
+__all__ = [
+    "AdaptiveDifferential", "Descents", "Differential", "LearnedAxes", "Portfolio", "Probe", "Role",
+    "adaptive", "canonical_plus",
+]  # fmt: skip
 
 
 @psokit.hookimpl
 def psokit_strategies() -> list[type[psokit.Strategy]]:
-    return [LearnedAxes, Probe, Differential, Portfolio]
+    return [LearnedAxes, Probe, Differential, AdaptiveDifferential, Portfolio]
 
 
 @psokit.hookimpl
 def psokit_presets() -> list[Callable[..., dict[str, Any]]]:
-    return [adaptive]
+    return [adaptive, canonical_plus]

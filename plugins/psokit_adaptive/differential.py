@@ -38,11 +38,76 @@ class Differential(psokit.VelocityRule):
         best, particles = swarm.best_position, swarm.particles
         first, apart, scale = rng.random((3, particles))
         one = (first * particles).astype(np.intp)
-        another = one + 1 + (apart * (particles - 1)).astype(np.intp)
-        gap = best.take(one, axis=0) - best.take(another, axis=0, mode="wrap")
+        gap = _gap(best, one, apart)
         step = self.social * (neighbours.guides(swarm) - best) + (0.25 + 1.1 * scale[:, None]) * gap
+        return best - swarm.position + _crossed(step, self.crossover, rng)
 
-        draws = rng.random(best.shape)
-        step *= draws <= np.maximum(draws.min(axis=1, keepdims=True), self.crossover)
-        velocity: psokit.Floats = best - swarm.position + step
-        return velocity
+
+class AdaptiveDifferential(psokit.VelocityRule):
+    """Differential steps whose length and breadth are learned from those that succeed.
+
+        x ← p + F · (p of a leading particle − p + p of one random particle − p of another)
+
+    Each coordinate takes its part of the step with a chance C. F and C are drawn for each particle,
+    around means that follow the successful draws. So it changes a few variables at a time where
+    they act separately, and all together where they do not. A step across a bound goes half way to
+    it. It is slow but thorough, and best in a large swarm that shrinks.
+    """
+
+    name = "adaptive-differential"
+    reference = "Zhang and Sanderson (2009), JADE: adaptive differential evolution"
+    uses_topology = False
+
+    leaders: float = Field(
+        default=0.2, gt=0, le=1, description="The share of the swarm, best first, that leads."
+    )
+    learning: float = Field(
+        default=0.06, ge=0, le=1, description="How far the means follow in each iteration."
+    )
+
+    def start(self, swarm: psokit.Swarm, rng: Generator) -> psokit.State:
+        means = np.array([0.4, 0.8])  # of F and C
+        return {"means": means, "draws": np.tile(means, (swarm.particles, 1))}
+
+    def inherit(
+        self, swarm: psokit.Swarm, state: psokit.State, rows: psokit.Indices, rng: Generator
+    ) -> psokit.State:
+        draws = np.tile(state["means"], (swarm.particles, 1))
+        draws[: len(rows)] = state["draws"][rows]
+        return {"means": state["means"], "draws": draws}
+
+    def learn(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
+        means, good = state["means"], state["draws"][swarm.improved]
+        if len(good):  # Lehmer's mean, which leans to the larger: small steps succeed too easily
+            means += self.learning * ((good * good).sum(axis=0) / good.sum(axis=0) - means)
+        scatter = rng.standard_cauchy(swarm.particles), rng.standard_normal(swarm.particles)
+        state["draws"] = np.abs(means + 0.1 * np.column_stack(scatter)).clip(1e-3, 1.0)
+
+    def velocity(
+        self,
+        swarm: psokit.Swarm,
+        neighbours: psokit.Neighbours,
+        state: psokit.State,
+        rng: Generator,
+    ) -> psokit.Floats:
+        best, particles, draws = swarm.best_position, swarm.particles, state["draws"]
+        ranked = best.take(swarm.order, axis=0)
+        lead, first, apart = rng.random((3, particles))
+        leaders = (lead * min(max(self.leaders * particles, 2), particles)).astype(np.intp)
+        one = (first**1.3 * particles).astype(np.intp)  # the better ones more often
+        step = draws[:, :1] * (ranked.take(leaders, axis=0) - best + _gap(ranked, one, apart))
+        target = best + _crossed(step, draws[:, 1:], rng)
+        within = target.clip(swarm.lower, swarm.upper)
+        return np.where(within == target, target, (best + within) / 2) - swarm.position
+
+
+def _gap(points: psokit.Floats, one: psokit.Indices, draws: psokit.Floats) -> psokit.Floats:
+    """Each `one` of the points, less another that a uniform draw picks."""
+    another = one + 1 + (draws * (len(points) - 1)).astype(np.intp)
+    return points.take(one, axis=0) - points.take(another, axis=0, mode="wrap")
+
+
+def _crossed(step: psokit.Floats, chance: float | psokit.Floats, rng: Generator) -> psokit.Floats:
+    """The step in only some coordinates, and always in one."""
+    draws = rng.random(step.shape)
+    return step * (draws <= np.maximum(draws.min(axis=1, keepdims=True), chance))  # type: ignore[no-any-return]

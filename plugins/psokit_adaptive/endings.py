@@ -27,15 +27,18 @@ def key_of(swarm: psokit.Swarm, particle: int) -> Key:
     return swarm.best_violation.item(particle), swarm.best_cost.item(particle)
 
 
-def clearly_better(key: Key, other: Key) -> bool:
+def clearly_better(key: Key, other: Key, gain: float = _GAIN) -> bool:
     violation, cost = key
-    return (violation * (1 + _GAIN), cost + _GAIN * abs(cost)) < other
+    return (violation * (1 + gain), cost + gain * abs(cost)) < other
 
 
-def of_converging(
-    swarm: psokit.Swarm, state: psokit.State, record: Key, patience: float, hope: float
-) -> Ending | None:
-    """Judge a swarm by its median personal best, which one lucky particle does not sway."""
+def of_settling(
+    swarm: psokit.Swarm, record: Key, hope: float
+) -> tuple[Ending | None, float, float]:
+    """Judge a swarm by its median personal best, which one lucky particle does not sway.
+
+    It also returns that median, and its distance from the swarm's best.
+    """
     leader = key_of(swarm, swarm.leader)
     median = key_of(swarm, swarm.order.item(swarm.particles // 2))
     measure = 0 if median[0] > 0 else 1  # violations, until half of the swarm is feasible
@@ -43,9 +46,20 @@ def of_converging(
     spread = middle - best
     if math.isfinite(spread):
         if swarm.particles > 1 and spread <= _RESOLUTION * abs(best):
-            return Ending.CONVERGED
+            return Ending.CONVERGED, middle, spread
         if record < leader and spread < hope * (best - record[measure]):
-            return Ending.HOPELESS
+            return Ending.HOPELESS, middle, spread
+    return None, middle, spread
+
+
+def of_converging(
+    swarm: psokit.Swarm, state: psokit.State, record: Key, patience: float, hope: float
+) -> Ending | None:
+    """As `of_settling`, but a swarm also ends when it stalls or has lived too long."""
+    ending, middle, spread = of_settling(swarm, record, hope)
+    if ending is not None:
+        return ending
+    if math.isfinite(spread):
         # A change either way counts: costs rise while the tolerance of an equality tightens.
         moved = abs(middle - state["mark"].item(1)) > _PROGRESS * spread
     else:

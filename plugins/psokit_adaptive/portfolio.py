@@ -9,12 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field
 
 import psokit
 from psokit_adaptive import endings
+from psokit_adaptive.descents import Descents
 from psokit_adaptive.endings import Ending
 
 _Radius = Annotated[float, Field(gt=0, le=1)]
 _FEWEST = 4  # particles
+_LAST = 6  # particles, at the end of a life
 _FOLLOW_UP = -1  # in place of a role's index
 _REFINING_RADIUS = 1e-3  # of each range
+_X0_RADIUS = 0.03
 _LEAP_RADIUS = 0.1  # of the leap
 _VAST = 1e-6  # a point's size, as a share of a range that dwarfs it
 _LIFE = 80  # × √d: the iterations that a large swarm must be able to afford
@@ -55,6 +58,12 @@ class Role(BaseModel):
         description="For a rule that never converges: end after this many evaluations a "
         "coordinate with no new best, or three times as many once it has set a record.",
     )
+    life: int | None = Field(
+        default=None,
+        ge=1,
+        description="For a slow rule: live for this many evaluations, and steadily drop the worst "
+        "particles meanwhile. It has no turn once the budget has less left.",
+    )
 
 
 _WIDE = Role(growth=2.2)
@@ -73,6 +82,10 @@ class Portfolio(psokit.Restart):
     ranges dwarf its best point, a small one refines that. Where it was still crawling along a
     valley at the end of a generous lifetime, the next starts as far ahead again as the record has
     just moved.
+
+    With `descents`, local searches start from `x0`, from the best of a swarm that is ahead or has
+    just ended, and from random points. They have a share of their own, which is large only while
+    they find better points than the swarms do. Each ends early if it gains too slowly to matter.
 
     By default the roles are ever larger swarms over the whole range, which see through ripples,
     and small ones in random places, which find isolated valleys. The paper alternates
@@ -98,6 +111,7 @@ class Portfolio(psokit.Restart):
         le=1e6,
         description="No swarm has more than this many times the particles of the first.",
     )
+    descents: Descents | None = Field(default=None, description="Local searches; by default, none.")
 
     def check(self, parts: psokit.Parts) -> None:
         for index, role in enumerate(self.roles):
@@ -120,23 +134,46 @@ class Portfolio(psokit.Restart):
             "record_position": swarm.position[0].copy(),
             "mark": np.zeros(2),  # the level at which the swarm last made progress, and when
             "marked_at": np.array(0),
-        }
+        } | (self.descents.start(swarm) if self.descents else {})
 
     def restart(
+        self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
+    ) -> psokit.NewSwarm | psokit.Descent | None:
+        if self.descents is not None:
+            if descent := self.descents.due(swarm, state, rng):
+                return descent
+            if self.descents.has_failed_x0(swarm, state):
+                return _follow_up(swarm.best_position[0], _X0_RADIUS, swarm, state, rng)
+        return self._next_swarm(swarm, state, rng)
+
+    def watch(self, swarm: psokit.Swarm, descent: psokit.Descent, state: psokit.State) -> bool:
+        return self.descents is not None and self.descents.watch(swarm, descent, state)
+
+    def _next_swarm(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
     ) -> psokit.NewSwarm | None:
         if swarm.relaxed:  # its bests are not yet judged as the record is
             return None
         index, record = state["role"].item(), tuple(state["record"].tolist())
         role = _PLAIN if index == _FOLLOW_UP else self.roles[index]
-        if role.tries is None:
+        if role.life is not None:
+            left = 1 - (swarm.evaluations - state["begun_at"].item()) / role.life
+            ending = (
+                endings.of_settling(swarm, record, role.hope)[0] if left > 0 else Ending.STALLED
+            )
+            size = math.ceil(_LAST + (role.size * state["first_size"].item() - _LAST) * left)
+            if ending is None and size <= 0.9 * swarm.particles:  # a new swarm takes time to make
+                return psokit.NewSwarm(alternative=role.alternative, keep=swarm.order[:size])
+        elif role.tries is None:
             ending = endings.of_converging(swarm, state, record, self.patience, role.hope)
         else:
             ending = endings.of_probing(swarm, state, record, role.tries)
-        if ending is None:
+        if ending is None or (self.descents and self.descents.spares(swarm, state, ending)):
             return None
 
         best, previous = endings.key_of(swarm, swarm.leader), state["record_position"]
+        if self.descents and ending is not Ending.CONVERGED:
+            self.descents.follow(swarm, state)
         if best < record:
             state["record"][:] = best
             state["record_position"] = swarm.best_position[swarm.leader].copy()
@@ -160,18 +197,22 @@ class Portfolio(psokit.Restart):
     def _next_turn(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
     ) -> psokit.NewSwarm:
-        shares = np.array([role.share for role in self.roles])
-        index = state["role"][()] = int((state["spent"] / shares).argmin())
+        left = math.inf if swarm.budget is None else swarm.budget - swarm.evaluations
+        used = [
+            spent / role.share if (role.life or -math.inf) <= left else math.inf
+            for spent, role in zip(state["spent"].tolist(), self.roles, strict=True)
+        ]
+        index = state["role"][()] = used.index(min(used))
         role, first_size = self.roles[index], state["first_size"].item()
 
         largest = first_size * self.max_growth
         size = min(state["sizes"].item(index), largest)
         state["sizes"][index] = size * role.growth
-        if swarm.budget is not None:
-            affordable = (swarm.budget - swarm.evaluations) / (_LIFE * math.sqrt(swarm.dimensions))
-            size = min(size, max(affordable, first_size))
-        particles = max(round(size), _FEWEST)
-        position = _place(role, particles, swarm, state["record_position"], rng)
+        if role.life is None:
+            size = min(size, max(left / (_LIFE * math.sqrt(swarm.dimensions)), first_size))
+        particles = max(round(size), min(_FEWEST, first_size))
+        best = self.descents.best_position(state) if self.descents else state["record_position"]
+        position = _place(role, particles, swarm, best, rng)
         return psokit.NewSwarm(particles, role.alternative, position)
 
 
@@ -194,7 +235,7 @@ def _follow_up(
 ) -> psokit.NewSwarm:
     """A swarm like the first, out of turn, that takes up where a record holder left off."""
     state["role"][()] = _FOLLOW_UP
-    particles = max(state["first_size"].item(), _FEWEST)
+    particles = state["first_size"].item()
     centre = centre.clip(swarm.lower, swarm.upper)
     return psokit.NewSwarm(particles, position=_around(centre, radius, particles, swarm, rng))
 

@@ -6,19 +6,29 @@ from typing import Any
 from psokit_adaptive.learned_axes import MOST_CORRELATED
 
 # The run's own rule is quick and greedy. Later swarms may use these instead, by index.
-_THOROUGH, _PROBE, _DIFFERENTIAL = range(3)
+_THOROUGH, _PROBE, _DIFFERENTIAL, _SHRINKING = range(4)
 
 
-def adaptive(variables: int, budget: int | None) -> dict[str, Any]:
-    """The strongest preset, with nothing to tune: learned axes, varied restarts and a polish."""
+def adaptive(
+    variables: int, budget: int | None, residuals: bool = False, noisy: object = None
+) -> dict[str, Any]:
+    """The strongest preset, with nothing to tune: learned axes, restarts and local searches."""
     d = max(variables, 1)
+    particles = _particles(d, budget)
+    first, *others = _roles(d)
+    descents = {"share": 4.0} if residuals else {}  # a fit is seldom rugged
     return {
-        "particles": _particles(d, budget),
+        "particles": particles,
         "topology": "gbest",
         "velocity": "learned-axes",
         "boundary": "bounce",
-        "restart": {"name": "portfolio", "alternatives": _alternatives(), "roles": _roles(d)},
-        "polish": _polish(d, budget),
+        "restart": {
+            "name": "portfolio",
+            "alternatives": _alternatives(),
+            "roles": [first, *_shrinking(d, budget, particles), *others],
+            "descents": None if noisy is True else descents,
+        },
+        "polish": _polish(d, budget, residuals),
         "noisy": "auto",
     }
 
@@ -34,6 +44,7 @@ def _alternatives() -> list[dict[str, Any]]:
         {"velocity": {"name": "learned-axes", "success": 0.34, "social": 1.38, "informants": 0.7}},
         {"velocity": "probe"},
         {"velocity": "differential", "boundary": "random"},
+        {"velocity": "adaptive-differential"},
     ]
 
 
@@ -50,10 +61,19 @@ def _roles(d: int) -> list[dict[str, Any]]:
     return [wide, probe, scout]
 
 
-def _polish(d: int, budget: int | None) -> dict[str, Any] | bool:
+def _shrinking(d: int, budget: int | None, first_size: int) -> list[dict[str, Any]]:
+    """A role for the budget that is left once the others have had enough. Tuned on CEC 2022."""
+    life = 0 if budget is None else int(min(budget - 1800 * d, 0.7 * budget, 350 * d * d))
+    if d <= 2 or life < 1000 * d:
+        return []
+    size = min(max(life / 300, first_size), 30 * d) / first_size
+    return [{"life": life, "size": size, "alternative": _SHRINKING}]
+
+
+def _polish(d: int, budget: int | None, is_fit: bool) -> dict[str, Any] | bool:
     # "auto" ends with Nelder-Mead, which is of use on a few variables only. SLSQP learns a d × d
     # matrix, so on many it is "auto" again: L-BFGS-B, unless there are constraints.
-    method = "slsqp" if 5 < d <= MOST_CORRELATED else "auto"
+    method = "slsqp" if 5 < d <= MOST_CORRELATED and not is_fit else "auto"
     if budget is None:
         return {"method": method}
     gradient = 2 * d + 1  # evaluations for one quasi-Newton step

@@ -30,8 +30,8 @@ class FeasibleFirst(psokit.Ranking):
             swarm.keep_cheaper()
             return
         np.putmask(swarm.best_violation, swarm.best_cost == np.inf, np.inf)
-        if not state and feasibility.equality.any():
-            first = feasibility.typical_sizes(latest.excess) * feasibility.equality
+        if not state and (loose := feasibility.equality & ~feasibility.kept).any():
+            first = feasibility.typical_sizes(latest.excess) * loose
             begun = np.array(swarm.progress_if_known or 0.0)
             state.update(first=first, slack=first.copy(), begun=begun)
         if state:

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -9,10 +10,16 @@ from numpy.random import Generator
 from pydantic import Field
 
 import psokit
-from psokit_local.vicinity import DENSE_LIMIT, Exhausted, Vicinity
+from psokit_local.least_squares import fit
+from psokit_local.vicinity import CLOSE, DENSE_LIMIT, Exhausted, Vicinity
 
 _MARGIN = 1e-9  # kept from each inequality, in the vicinity's units, so that SLSQP ends inside
+_OF_BAND = 0.99  # the share of a stated tolerance that it uses, for the same reason
+# From afar, the first step is this many units, without and with constraints. BFGS soon mends steps
+# that are too long, but short ones only slowly. Tuned on BBOB and CEC 2006.
+_BOLDNESS = (3000.0, 3.0)
 _AWFUL = 1e100  # stands in for values that SciPy cannot compute with
+_FEW = 100  # variables, up to which SLSQP's matrices take little time
 _ENDLESS = 2**31 - 1  # the run has the budget, and SciPy's counts are C ints
 
 
@@ -20,17 +27,19 @@ class LocalSearch(psokit.Solver):
     """Descend from one point with SciPy, over the continuous variables.
 
     As a polish it starts from the best point so far. As the run's `searcher` it starts from the
-    first `x0`, or at random, and ends when it has converged. A gradient is one batch of central
-    differences, so workers share it.
+    first `x0`, or at random, and ends when it has converged. A gradient is one batch of
+    differences, so workers share it. They are one-sided only while a descent is far from its end.
     """
 
     name = "local-search"
     reference = "Virtanen and others (2020), SciPy 1.0"
+    uses_residuals = True
 
     method: Literal["auto", "l-bfgs-b", "slsqp", "nelder-mead"] = Field(
         default="auto",
-        description="auto is L-BFGS-B, or SLSQP under constraints, and then Nelder-Mead. Above "
-        f"{DENSE_LIMIT} variables it is L-BFGS-B alone.",
+        description="auto is `least_squares` for a fit with no constraints. Otherwise it is "
+        f"L-BFGS-B, or SLSQP under constraints and in a descent in up to {_FEW} variables. A "
+        f"polish then ends with Nelder-Mead. Above {DENSE_LIMIT} variables it is L-BFGS-B alone.",
     )
     share: float = Field(
         default=0.1,
@@ -51,51 +60,76 @@ class LocalSearch(psokit.Solver):
 
     def solve(self, task: psokit.Task, evaluate: psokit.Evaluate, rng: Generator) -> None:
         origin = rng.uniform(task.range_low, task.range_high) if task.x0 is None else task.x0[0]
-        vicinity = Vicinity(task, evaluate, origin)
-        dense = vicinity.size <= DENSE_LIMIT
+        if self.method == "auto" and task.has_residuals and not task.judge.has_constraints:
+            fit(task, evaluate, origin)
+            return
+        vicinity = Vicinity(task, evaluate, origin, task.reach or CLOSE)
         if self.method != "nelder-mead":
-            with suppress(Exhausted):
-                slopes = vicinity.slopes(np.zeros(vicinity.size))
-                constrained = len(slopes) > 1 and dense
-                slsqp = self.method == "slsqp" or (self.method == "auto" and constrained)
-                _follow_slopes(vicinity, slopes, slsqp)
-        if self.method == "nelder-mead" or (self.method == "auto" and dense):
-            vicinity.recentre()
+            self._descend(vicinity, task.reach)
+            while task.reach is not None:  # a fresh start often gets past where SLSQP has stuck
+                vicinity.recentre(CLOSE)
+                self._descend(vicinity, CLOSE)
+                if not vicinity.has_moved():
+                    return
+        if self.method == "nelder-mead" or (self.method == "auto" and vicinity.size <= DENSE_LIMIT):
+            vicinity.recentre(task.reach or CLOSE)
             with suppress(Exhausted):
                 _roll_simplex(vicinity)
 
+    def _descend(self, vicinity: Vicinity, reach: float | None) -> None:
+        with suppress(Exhausted):
+            slopes = vicinity.slopes(np.zeros(vicinity.size))
+            most = DENSE_LIMIT if len(slopes) > 1 else 0 if reach is None else _FEW
+            slsqp = self.method == "slsqp" or (self.method == "auto" and vicinity.size <= most)
+            _follow_slopes(vicinity, slopes, slsqp, is_far=(reach or CLOSE) > CLOSE)
 
-def _follow_slopes(vicinity: Vicinity, first_slopes: psokit.Floats, slsqp: bool) -> None:
+
+def _follow_slopes(
+    vicinity: Vicinity, first_slopes: psokit.Floats, slsqp: bool, is_far: bool
+) -> None:
     from scipy import optimize
 
     # Every function is scaled to a slope of one, so that no unit of the user's matters.
     scale = np.abs(first_slopes).max(axis=1)
     scale[scale == 0] = 1.0
+    if is_far:
+        scale[0] /= _BOLDNESS[len(scale) > 1]
     offset = np.zeros(len(scale))
-    offset[0] = vicinity.best_cost
+    offset[0] = vicinity.best_key[1]
 
-    def scaled(at: psokit.Floats) -> psokit.Floats:
-        row = vicinity.functions(at[None])[0, : len(scale)]
+    @lru_cache(maxsize=1)  # SciPy asks for the cost and for each kind of constraint in turn
+    def scaled(at: bytes) -> psokit.Floats:
+        row = vicinity.functions(np.frombuffer(at))[: len(scale)]
         with np.errstate(all="ignore"):
             row = (row - offset) / scale
         return np.where(np.isnan(row), _AWFUL, row.clip(-_AWFUL, _AWFUL))
 
-    def condition(kind: str, chosen: psokit.Mask, margin: float) -> dict[str, Any]:
+    def condition(kind: str, chosen: psokit.Mask, sign: float, room: Any) -> dict[str, Any]:
         rows = 1 + np.flatnonzero(chosen)
         return {
             "type": kind,
-            "fun": lambda at: -scaled(at)[rows] - margin,
-            "jac": lambda at: -(vicinity.slopes(at) / scale[:, None])[rows],
+            "fun": lambda at: room - sign * scaled(at.tobytes())[rows],
+            "jac": lambda at: -sign * (vicinity.slopes(at) / scale[:, None])[rows],
         }
 
-    kinds = (("eq", vicinity.equality, 0.0), ("ineq", ~vicinity.equality, _MARGIN))
+    conditions = []
+    if slsqp and len(scale) > 1 and (limits := vicinity.feasibility) is not None:
+        # A tolerance that the user has stated is part of the problem, and the optimum uses it.
+        is_band = limits.equality & (limits.stated_tolerance > 0)
+        band = (_OF_BAND * limits.tolerance / scale[1:])[is_band]
+        kinds = [
+            ("eq", limits.equality & ~is_band, 1.0, 0.0),
+            ("ineq", ~limits.equality, 1.0, -_MARGIN * (10 if is_far else 1)),
+            *(("ineq", is_band, side, band) for side in (1.0, -1.0)),
+        ]
+        conditions = [condition(*kind) for kind in kinds if kind[1].any()]
     optimize.minimize(
-        lambda at: scaled(at)[0],
+        lambda at: scaled(at.tobytes())[0],
         np.zeros(vicinity.size),
         jac=lambda at: vicinity.slopes(at)[0] / scale[0],
         method="slsqp" if slsqp else "l-bfgs-b",
         bounds=optimize.Bounds(*vicinity.bounds),
-        constraints=[condition(*kind) for kind in kinds if slsqp and kind[1].any()],
+        constraints=conditions,
         options={"maxiter": _ENDLESS, "ftol": 1e-13}
         if slsqp
         else {"maxfun": _ENDLESS, "ftol": 0, "gtol": 0},

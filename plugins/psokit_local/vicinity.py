@@ -10,8 +10,13 @@ import psokit
 DENSE_LIMIT = 500
 """SLSQP and Nelder-Mead hold d × d matrices, so they take no more variables than this."""
 
-_UNIT = 1e-3  # of length, as a share of each range: a swarm has come close
-_STEP = 1e-4  # of a central difference, in those units
+CLOSE = 1e-3
+"""The unit of length once a search has come close, as a share of each range."""
+
+_STEP = 1e-4  # of a difference, as a share of that unit
+_ONE_SIDED = 0.05  # of that step, since the error of such a difference grows with it
+_LONG_STRIDE = 1000  # steps between two gradients, beyond which that error does not matter
+_MOST_NUMBERS = 2**21  # in each half of a batch
 _MOST_REPEATS = 200  # calls in a row with no new point, beyond those for each variable
 
 
@@ -22,77 +27,139 @@ class Exhausted(Exception):
 class Vicinity:
     """SciPy asks for a point's cost and its constraints separately, so results are remembered."""
 
-    def __init__(self, task: psokit.Task, evaluate: psokit.Evaluate, origin: psokit.Floats) -> None:
+    def __init__(
+        self, task: psokit.Task, evaluate: psokit.Evaluate, origin: psokit.Floats, reach: float
+    ) -> None:
         self._task, self._evaluate = task, evaluate
         self._free = np.flatnonzero(task.levels == 0)
+        self._lower, self._upper = task.lower[self._free], task.upper[self._free]
+        self.size = len(self._free)
+        self.feasibility: psokit.Feasibility | None = None
+        self.best_key, self._best = (math.inf, math.inf), origin
+        self._known: dict[bytes, psokit.Floats] = {}  # a point's merit, cost and excesses
+        self._repaired: dict[bytes, psokit.Floats] = {}  # where it was evaluated, if elsewhere
         size = np.maximum(
             np.abs(origin), 1.0
         )  # the unit where a bound such as 1e21 stands for none
-        self._unit = np.where(size < 1e-6 * task.span, size, _UNIT * task.span)[self._free]
-        self._lower, self._upper = task.lower[self._free], task.upper[self._free]
-        self.size = len(self._free)
-        self.equality: psokit.Mask = np.empty(0, dtype=bool)
-        """Which of the constraints are equalities."""
-        self._best_key, self._best = (math.inf, math.inf), origin
-        self._known: dict[bytes, psokit.Floats] = {}  # a point's merit, cost and excesses
-        self.recentre()
+        self._close = np.where(size < 1e-6 * task.span, size, CLOSE * task.span)[self._free]
+        self.recentre(reach)
 
-    def recentre(self) -> None:
-        """Make the best point so far the origin."""
-        self._repeats = 0
+    def recentre(self, reach: float) -> None:
+        """Make the best point so far the origin, and this share of each range the unit."""
+        self._repeats, self._reach, self._unit = 0, reach, self._close * (reach / CLOSE)
         self._origin, self._start = self._best, self._best[self._free]
+        self._latest: tuple[psokit.Floats, psokit.Floats] | None = None  # a step, and its slopes
         self.bounds = tuple((end - self._start) / self._unit for end in (self._lower, self._upper))
 
-    @property
-    def best_cost(self) -> float:
-        return self._best_key[1]
+    def has_moved(self) -> bool:
+        """Whether the best point is further from the origin than a difference reaches."""
+        return bool((np.abs(self._best[self._free] - self._start) > 2 * _STEP * self._close).any())
 
     def merit(self, step: psokit.Floats) -> float:
-        return float(self._rows(step[None])[0][0])
+        return float(self._known[self._visit(step[None])[0]][0])
 
-    def functions(self, steps: psokit.Floats) -> psokit.Floats:
-        """The cost and then each constraint's excess, in a row for each step."""
-        rows = self._rows(steps)
-        table = np.full((len(rows), 1 + self.equality.size), np.nan)
-        for place, row in zip(table, rows, strict=True):
-            place[: len(row) - 1] = row[1:]  # a point that failed early has no excesses
-        return table
+    def functions(self, step: psokit.Floats) -> psokit.Floats:
+        """The cost and then each constraint's excess."""
+        keys = self._visit(step[None])
+        row, repair = self._table(keys)[0], self._task.repair
+        if repair is not None and self.feasibility is not None and keys[0] in self._repaired:
+            # SciPy must see what it would have found, had the point not been moved.
+            if self._latest is not None:
+                row += self._latest[1] @ (step - self._steps_taken(keys, step[None])[0])
+            row[1:][self.feasibility.kept] = repair.excess(self._points(step[None]))[0]
+        return row  # type: ignore[no-any-return]
 
     def slopes(self, at: psokit.Floats) -> psokit.Floats:
-        """The gradient of each of `functions`, by central differences within the bounds."""
-        unit, (lower, upper) = self._unit, self.bounds
-        step = np.maximum(_STEP, 64 * np.spacing(np.abs(self._start + at * unit)) / unit)
+        """The gradient of each of `functions`, by differences within the bounds."""
+        if self._latest is not None and np.array_equal(at, self._latest[0]):
+            return self._latest[1]
+        step = np.maximum(_STEP * (CLOSE / self._reach), self._least_step(at))
+        with np.errstate(all="ignore"):
+            if self._task.repair is not None and self.size <= DENSE_LIMIT:
+                table = self._by_regression(at, step)
+            else:
+                table = self._by_differences(at, step)
+        self._latest = at.copy(), np.where(np.isfinite(table), table, 0.0)
+        return self._latest[1]
+
+    def _least_step(self, at: psokit.Floats) -> psokit.Floats:
+        return 64 * np.spacing(np.abs(self._start + at * self._unit)) / self._unit  # type: ignore[no-any-return]
+
+    def _by_differences(self, at: psokit.Floats, step: psokit.Floats) -> psokit.Floats:
+        lower, upper = self.bounds
         ahead, behind = np.minimum(at + step, upper), np.maximum(at - step, lower)
-        blocks = []
-        for chosen in np.array_split(np.arange(self.size), math.ceil(self.size / DENSE_LIMIT)):
+        stride = math.inf if self._latest is None else np.abs((at - self._latest[0]) / step).max()
+        if self._reach > CLOSE and stride > _LONG_STRIDE:  # one side will do, at half the price
+            short = np.maximum(_ONE_SIDED * step, self._least_step(at))
+            fits = at + short <= upper
+            ahead, behind = np.where(fits, at + short, at), np.where(fits, at, at - short)
+        blocks, most = [], min(DENSE_LIMIT, _MOST_NUMBERS // len(self._origin) + 1)
+        for chosen in np.array_split(np.arange(self.size), math.ceil(self.size / most)):
             points = np.tile(at, (2, len(chosen), 1))
             points[:, np.arange(len(chosen)), chosen] = ahead[chosen], behind[chosen]
             # The point itself goes along, since SciPy will want it next.
-            both = self.functions(np.vstack((at, *points)))[1:].reshape(2, len(chosen), -1)
-            with np.errstate(all="ignore"):
-                blocks.append((both[0] - both[1]).T / (ahead - behind)[chosen])
-        table = np.hstack(blocks)
-        return np.where(np.isfinite(table), table, 0.0)
+            both = self._table(self._visit(np.vstack((at, *points))))[1:]
+            blocks.append(np.subtract(*np.split(both, 2)).T / (ahead - behind)[chosen])
+        return np.hstack(blocks)
 
-    def _rows(self, steps: psokit.Floats) -> list[psokit.Floats]:
-        if not np.isfinite(steps).all() or self._repeats > _MOST_REPEATS + 2 * self.size:
-            raise Exhausted
+    def _by_regression(self, at: psokit.Floats, step: psokit.Floats) -> psokit.Floats:
+        """For points that may be repaired, and so differ in more than one variable."""
+        repair = self._task.repair
+        assert repair is not None
+        centre = self._steps_taken(self._visit(at[None]), at[None])
+        steps = np.vstack((centre, centre + np.diag(step), centre - np.diag(step))).clip(
+            *self.bounds
+        )
+        keys = self._visit(steps)
+        table, taken = self._table(keys), self._steps_taken(keys, steps)
+        moves, rises = (taken - taken[0]) / step, table - table[0]
+        is_sound = np.isfinite(rises).all(axis=1) & (np.abs(moves).max(axis=1) < 100)
+        slopes = (np.linalg.pinv(moves[is_sound], rtol=1e-3) @ rises[is_sound]).T / step
+        if self.feasibility is not None:
+            own = repair.slopes(self._points(at[None]))[0]
+            slopes[1:][self.feasibility.kept] = own[:, self._free] * self._unit
+        return slopes  # type: ignore[no-any-return]
+
+    def _points(self, steps: psokit.Floats) -> psokit.Floats:
         points = np.empty((len(steps), len(self._origin)))
         points[:] = self._origin
         points[:, self._free] = (self._start + steps * self._unit).clip(self._lower, self._upper)
+        return points
+
+    def _steps_taken(self, keys: list[bytes], steps: psokit.Floats) -> psokit.Floats:
+        taken = steps.copy()
+        for row, key in zip(taken, keys, strict=True):
+            if key in self._repaired:
+                row[:] = (self._repaired[key][self._free] - self._start) / self._unit
+        return taken
+
+    def _table(self, keys: list[bytes]) -> psokit.Floats:
+        width = 1 if self.feasibility is None else 1 + len(self.feasibility.labels)
+        table = np.full((len(keys), width), np.nan)
+        for place, row in zip(table, map(self._known.__getitem__, keys), strict=True):
+            place[: len(row) - 1] = row[1:]  # a point that failed early has no excesses
+        return table
+
+    def _visit(self, steps: psokit.Floats) -> list[bytes]:
+        """Evaluate those of the points that are new. Returns the key of each."""
+        if not np.isfinite(steps).all() or self._repeats > _MOST_REPEATS + 2 * self.size:
+            raise Exhausted
+        points = self._points(steps)
         keys = [hashlib.blake2b(point.data, digest_size=16).digest() for point in points]
         fresh = {key: row for row, key in enumerate(keys) if key not in self._known}
         self._repeats = 0 if fresh else self._repeats + 1
         if fresh:
-            rows = slice(None) if len(fresh) == len(keys) else list(fresh.values())
-            trials = self._evaluate(points[rows])
-            table = np.concatenate((trials.merit[:, None], trials.cost[:, None], trials.excess), 1)
-            self._known.update(zip(fresh, table, strict=True))
-            self._note(trials)
-        return [self._known[key] for key in keys]
+            points = points if len(fresh) == len(keys) else points[list(fresh.values())]
+            self._note(list(fresh), points, self._evaluate(points))
+        return keys
 
-    def _note(self, trials: psokit.Trials) -> None:
-        self.equality = trials.equality
+    def _note(self, keys: list[bytes], asked: psokit.Floats, trials: psokit.Trials) -> None:
+        table = np.concatenate((trials.merit[:, None], trials.cost[:, None], trials.excess), 1)
+        self._known.update(zip(keys, table, strict=True))
+        if self._task.repair is not None:
+            moved = np.flatnonzero((trials.position != asked).any(axis=1))
+            self._repaired.update((keys[row], trials.position[row].copy()) for row in moved)
+        self.feasibility = trials.judge.feasibility
         first, key = trials.first()
-        if key < self._best_key:
-            self._best_key, self._best = key, trials.position[first].copy()
+        if key < self.best_key:
+            self.best_key, self._best = key, trials.position[first].copy()

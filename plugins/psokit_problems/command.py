@@ -135,15 +135,16 @@ class Command(psokit.Objective):
             and not kept.is_ours(self.keep / "best")
         ):
             raise psokit.ConfigError(f"{self.keep / 'best'} would be overwritten", "objective.keep")
-        return replace(super().bind(calling), function=partial(self._evaluate, Janitor()))
+        function = partial(self._evaluate, Janitor(), calling.residuals)
+        return replace(super().bind(calling), function=function)
 
     def inputs(self) -> list[Path]:
         return [*self.files, *filter(None, [self.template])]
 
-    def cost(self, x: Any) -> float | psokit.Outcome:
-        return self._evaluate(Janitor(), x)
+    def cost(self, x: Any) -> Any:
+        return self._evaluate(Janitor(), False, x)
 
-    def _evaluate(self, janitor: Janitor, x: Any) -> float | psokit.Outcome:
+    def _evaluate(self, janitor: Janitor, is_fit: bool, x: Any) -> Any:
         point = x if isinstance(x, dict) else dict(enumerate(x))
         values = {"python": sys.executable} | {str(key): str(value) for key, value in point.items()}
         arguments = [placeholders.fill(argument, values) for argument in self.arguments]
@@ -156,7 +157,9 @@ class Command(psokit.Objective):
             self._furnish(folder, values)
             try:
                 run_program(arguments, folder, (stdout, stderr), self.timeout, janitor)
-                cost, *numbers = self._read(folder, stdout)
+                numbers = self._read(folder, stdout, is_fit)
+                first = len(numbers) - self.constraints - len(self.info)
+                cost, numbers = numbers[:first] if is_fit else numbers[0], numbers[first:]
                 constraints = numbers[: self.constraints]
                 info = self._read_info(folder) | dict(
                     zip(self.info, numbers[self.constraints :], strict=True)
@@ -190,12 +193,13 @@ class Command(psokit.Objective):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(filled.encode(errors="surrogateescape"))
 
-    def _read(self, folder: Path, stdout: IO[bytes]) -> list[float]:
+    def _read(self, folder: Path, stdout: IO[bytes], is_fit: bool) -> list[float]:
+        count = 1 + self.constraints + len(self.info)
         try:
             if self.output is None:
-                return last_numbers(stdout, 1 + self.constraints + len(self.info))
+                return last_numbers(stdout, count, is_fit)
             with (folder / self.output).open("rb") as file:
-                return last_numbers(file, 1 + self.constraints + len(self.info))
+                return last_numbers(file, count, is_fit)
         except OSError as error:
             raise CommandError(f"gave no cost: {self.output}: {error.strerror}") from None
         except ValueError as error:

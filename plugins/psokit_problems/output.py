@@ -32,7 +32,7 @@ def _in_plain_spelling(word: str) -> str:
     return re.sub(r"(?:1\.#(?:ind|[qs]nan)0*(?:e\+0+)?|nan\(\w*\))$", "nan", word)
 
 
-def last_numbers(file: IO[bytes], count: int) -> list[float]:
+def last_numbers(file: IO[bytes], count: int, or_more: bool = False) -> list[float]:
     """The numbers of the last line that is not blank. `ValueError` says what is there instead."""
     lines = _tail(file, _WINDOW).rstrip().splitlines()
     if file.tell() > _WINDOW and len(lines) < 2:
@@ -42,8 +42,9 @@ def last_numbers(file: IO[bytes], count: int) -> list[float]:
     line = lines[-1].removeprefix(codecs.BOM_UTF8).decode(errors="replace")
     words = [_in_plain_spelling(word) for word in line.lower().split()]
     are_numbers = all(map(_NUMBER.fullmatch, words))
-    if len(words) != count or not are_numbers:
+    if len(words) < count or (len(words) > count and not or_more) or not are_numbers:
         expected = "one number" if count == 1 else f"{count} numbers with spaces between them"
+        expected += ", or more" * or_more
         hint = " (it seems to be UTF-16: write ASCII or UTF-8)" if "\0" in line else ""
         kind = psokit.WrongCount if are_numbers else ValueError
         raise kind(f"should end in a line of {expected}, not {line[-200:]!r}{hint}")

@@ -38,6 +38,7 @@ def minimize(
     *,
     constraints: Any = (),
     direction: Literal["minimize", "maximize"] = "minimize",
+    residuals: bool = False,
     plugins: Sequence[str] = (),
     preset: str | None = None,
     searcher: str | dict[str, Any] | Searcher | None = None,

@@ -172,7 +172,7 @@ def _with_constraints(
     if not usable.any() or not (own or outcome.size):
         return Results(values[rows, None])
     if own and not (scorer.has_objective and all(table.size for table in own)):
-        fresh = scorer.read_or_raise(position[rows[usable]], values[rows[usable]])
+        fresh = scorer.read_or_raise(position[rows[usable]], values[rows[usable]], are_costs=True)
         assert fresh.constraints is not None
         whole = np.full((len(rows), fresh.constraints.shape[1]), np.nan)
         whole[usable] = fresh.constraints

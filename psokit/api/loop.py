@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 from psokit.api.progress import ProgressBar
@@ -43,7 +44,8 @@ class Loop:
         session, evaluator = self._session, self._evaluator
         with closing(evaluator):
             evaluator.open()
-            evidence = Evidence(evaluator.evaluate, self.plan.space, self.plan.config.noisy is True)
+            evaluate = partial(evaluator.evaluate, repair=self.plan.repair)
+            evidence = Evidence(evaluate, self.plan.space, self.plan.config.noisy is True)
             engine = self.engine = session.start(self._scorer, evidence)
             evaluator.make_room()
             with closing(engine):
@@ -110,6 +112,7 @@ class Loop:
         engine, journal, is_slow = self.engine, self._session.journal, False
         engine.consistent = False  # a Ctrl-C waits until the engine has these results
         if journal is not None:
+            engine.trim(trials)
             with _only_warning():
                 is_slow = journal.landed(trials)
         if self._infos is not None and trials.info is not None:

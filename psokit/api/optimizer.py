@@ -77,16 +77,16 @@ class Optimizer:
         stored = self._session.engine.whole_ledger().witnesses()
         assert stored is not None
         nearest = np.abs(position[:, None] - stored.position).sum(axis=2).argmin(axis=1)
-        results = self._read(position, stored.values[nearest, 0])
+        results = self._read(position, stored.values[nearest, 0], are_costs=True)
         trials = stored[nearest]
         if results.constraints is not None and trials.constraints is not None:
             trials.constraints[:, : results.constraints.shape[1]] = results.constraints
         return trials
 
-    def _read(self, position: Floats, costs: Any) -> Results:
+    def _read(self, position: Floats, costs: Any, are_costs: bool = False) -> Results:
         try:
             given = list(costs) if isinstance(costs, Iterator) else costs
-            return self._scorer.read_or_raise(position, given)
+            return self._scorer.read_or_raise(position, given, are_costs)
         except ObjectiveError as error:
             error.result = self._session.engine.result()
             raise
@@ -218,7 +218,8 @@ class Optimizer:
             left_out |= {*options_for(Role.BUDGET)}
         saved = {key: value for key, value in stored.config.items() if key not in left_out}
         saved["preset"] = stored.earlier.preset["name"]
-        saved |= {key: saved[key] or False for key in ("restart", "polish")}
+        offered = stored.earlier.preset["options"]  # the run may have gone without these
+        saved |= {key: saved[key] or False for key in ("restart", "polish") if offered.get(key)}
         config = Config(**saved | options)
         optimizer = cls.__new__(cls)
         with holding(config.checkpoint):

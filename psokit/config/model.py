@@ -172,12 +172,17 @@ class Config(Model):
     direction: Literal["minimize", "maximize"] = _option(
         "Which way is better.", _DEFINITION, "minimize"
     )
+    residuals: bool = _option(
+        "The objective returns a vector, and its cost is the sum of squares.", _DEFINITION, False
+    )
     plugins: tuple[str, ...] = _option(
         "Modules or .py files that register strategies.", Role.TRUSTED, ()
     )
 
     preset: str | None = _option(
-        "A named set of the options below; by default, canonical.", Role.ALGORITHM
+        "A named set of the options below: by default canonical-plus, or canonical where any "
+        "strategy is named.",
+        Role.ALGORITHM,
     )
     searcher: Chosen | None = _option("Another optimizer, in place of the swarm.", _STRATEGY)
     particles: int | None = _option("The size of the swarm.", _PART, ge=1)
@@ -276,6 +281,8 @@ class Config(Model):
             raise ConfigError("give workers or executor, not both", "workers")
         if self.executor is not None and self.timeout is not None:
             raise ConfigError("an executor cannot end a hung evaluation: use workers", "timeout")
+        if self.residuals and self.direction == "maximize":
+            raise ConfigError("a sum of squares is minimised: use minimize", "residuals")
         if self.resume and self.checkpoint is None:
             raise ConfigError("there is no checkpoint: give `checkpoint`, or --out DIR", "resume")
         return self

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 import secrets
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
+
+from numpy.random import default_rng
 
 from psokit.arrays import Floats
 from psokit.config.choosing import choose, choose_parts, choose_restart
@@ -23,8 +27,10 @@ from psokit.errors import ConfigError, PluginError, summarise
 from psokit.options.base import explained, normal_name
 from psokit.options.schedule import NO_HORIZON
 from psokit.options.strategy import Strategy
+from psokit.problem.checks import checks_of
 from psokit.problem.judge import Judge
 from psokit.problem.objective import Objective
+from psokit.problem.repair import Repair
 from psokit.problem.space import Space
 from psokit.problem.variables import read_variables
 from psokit.search.searcher import Searcher
@@ -32,9 +38,12 @@ from psokit.search.task import Standing, Task
 from psokit.swarm.kernels import Kernels
 from psokit.swarm.strategies import Parts, Restart
 
-DEFAULT_PRESET = "canonical"
+DEFAULT_PRESET = "canonical-plus"
+BASE_PRESET = "canonical"
+"""It fills in whatever another preset leaves out, and is the default once a strategy is named."""
 DEFAULT_POLISH = "local-search"
 DEFAULT_ITERATIONS = 1000
+_NO_STRATEGIES = ("particles", "noisy")  # options that a preset may set, and that name no strategy
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ class SwarmPlan:
     restart: Restart | None
     alternatives: tuple[Parts, ...]
     kernels: Kernels
+    local_search: Searcher | None
+    """What makes the restart plan's descents."""
 
 
 @dataclass(frozen=True)
@@ -73,10 +84,20 @@ class Plan:
         return *self.horizon.earlier, stage_of(dict(self.config))
 
     def task(self, judge: Judge, standing: Standing | None) -> Task:
-        horizon = self.horizon
-        return Task(
-            self.space, judge, self.x0, horizon.max_evaluations, horizon.iterations, standing
-        )
+        limits = self.horizon.max_evaluations, self.horizon.iterations
+        traits = self.config.residuals, self.repair
+        return Task(self.space, judge, self.x0, *limits, standing, *traits)
+
+    @cached_property
+    def repair(self) -> Repair | None:
+        """It calls the constraints that have `keep_feasible`, and fails if no point meets them."""
+        config = self.config
+        if not any(constraint.keep_feasible for constraint in config.constraints):
+            return None
+        checks = checks_of(config.constraints, self.space, config.vectorized)
+        kept = [check for check in checks if check.constraint.keep_feasible]
+        # With one seed for all runs, a resume and a check by evidence allow the same points.
+        return Repair(kept, self.space, config.on_error == "skip", self.x0, default_rng(0))
 
     def trial_log_size(self) -> tuple[int, bool, bool]:
         """How many evaluations to expect, or 0; whether they come in batches, and are saved."""
@@ -122,8 +143,13 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     budget = Horizon(iterations=config.iterations, max_evaluations=config.max_evaluations)
     horizon = _continued(earlier, config) if earlier else config.horizon or budget
     preset = earlier.preset if earlier else {}
-    if preset.get("name") != (name := normal_name(config.preset or DEFAULT_PRESET)):
-        preset = _expand(registry, name, space.dimensions, horizon.max_evaluations)
+    if preset.get("name") != (name := _preset_name(config, preset.get("name"))):
+        facts = {
+            "continuous": int((space.levels == 0).sum()),
+            "residuals": config.residuals,
+            "noisy": config.noisy,
+        }
+        preset = _expand(registry, name, (space.dimensions, horizon.max_evaluations), facts)
     base = preset["options"]
     seed = config.seed
     if seed is None:
@@ -132,13 +158,14 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
         x0 = None if config.x0 is None else space.encode(config.x0)
 
     task = Task(space, Judge(1.0), x0, horizon.max_evaluations, horizon.iterations, None)
-    searcher, resolved = _choose_searcher(registry, config, base, task)
+    task = replace(task, has_residuals=config.residuals)
     polish = _choose_polish(registry, config, base.get("polish"), task)
+    searcher, resolved = _choose_searcher(registry, config, base, task, polish)
     resolved |= {
         "objective": objective,
         "space": variables,
         "preset": None,
-        "polish": polish,
+        "polish": False if config.polish is False else polish,
         "noisy": base.get("noisy") if config.noisy is None else config.noisy,
         "seed": seed,
         "x0": None if x0 is None else space.as_containers(config.x0),  # the caller may change it
@@ -184,14 +211,30 @@ def _check_size(particles: int, dimensions: int) -> None:
         )
 
 
-def _expand(registry: Registry, name: str, dimensions: int, budget: int | None) -> dict[str, Any]:
-    """A preset's options, with the default preset's wherever it is silent."""
+def _preset_name(config: Config, stored: str | None) -> str:
+    if config.preset is not None:
+        return normal_name(config.preset)
+    if stored == BASE_PRESET:  # a resume goes on as its run began
+        return stored
+    names_a_strategy = any(
+        getattr(config, key) is not None
+        for key in options_for(Role.PRESET)
+        if key not in _NO_STRATEGIES
+    )
+    return BASE_PRESET if names_a_strategy else DEFAULT_PRESET
+
+
+def _expand(
+    registry: Registry, name: str, size: tuple[int, int | None], facts: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A preset's options, with the base preset's wherever it is silent."""
     options: dict[str, Any] = {}
-    for layer in dict.fromkeys((DEFAULT_PRESET, name)):
+    for layer in dict.fromkeys((BASE_PRESET, name)):
         with explained(key="preset"):
             preset = registry.find("preset", layer)
         try:
-            own = dict(preset(dimensions, budget))
+            wanted = list(inspect.signature(preset).parameters)[len(size) :]
+            own = dict(preset(*size, **{key: facts[key] for key in wanted if key in facts}))
             if extra := own.keys() - options_for(Role.PRESET):
                 raise ValueError(f"a preset cannot set {', '.join(sorted(extra))}")
             options |= Config(**own).model_dump(mode="json", include=set(own))
@@ -203,7 +246,7 @@ def _expand(registry: Registry, name: str, dimensions: int, budget: int | None) 
 
 
 def _choose_searcher(
-    registry: Registry, config: Config, base: Mapping[str, Any], task: Task
+    registry: Registry, config: Config, base: Mapping[str, Any], task: Task, polish: Searcher | None
 ) -> tuple[SwarmPlan | Searcher, dict[str, Any]]:
     """The main search, and the options that it resolves."""
     searcher = choose(registry, "searcher", config.searcher, base.get("searcher"))
@@ -219,7 +262,7 @@ def _choose_searcher(
         unused = dict.fromkeys(options_for(Role.SWARM))
         return searcher, unused | {"searcher": searcher, "backend": backend}
 
-    particles = config.particles or base["particles"]
+    particles = config.particles or max(base["particles"], 0 if task.x0 is None else len(task.x0))
     _check_size(particles, task.dimensions)
     if task.x0 is not None and len(task.x0) > particles:
         raise ConfigError(f"{len(task.x0)} points are too many for {particles} particles", "x0")
@@ -227,7 +270,9 @@ def _choose_searcher(
     restart, alternatives = choose_restart(registry, config, base, parts)
     backend, kernels = _choose_backend(registry, config, particles, task.dimensions)
     resolved = vars(parts) | {"particles": particles, "restart": restart, "backend": backend}
-    return SwarmPlan(particles, parts, restart, alternatives, kernels), resolved
+    if polish is None and restart is not None and config.polish is not False:
+        polish = _choose_polish(registry, config, DEFAULT_POLISH, task)
+    return SwarmPlan(particles, parts, restart, alternatives, kernels, polish), resolved
 
 
 def _choose_polish(registry: Registry, config: Config, base: Any, task: Task) -> Searcher | None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from psokit.config.registry import label
-from psokit.errors import ConfigError, PluginError, summarise
+from psokit.errors import ConfigError, ObjectiveError, PluginError, summarise
 from psokit.options.strategy import Strategy
 
 
@@ -13,6 +13,8 @@ def blame(strategy: Strategy, error: Exception) -> NoReturn:
     """Raise a strategy's error as its plugin's fault, unless it is refusing the user's input."""
     if isinstance(error, ConfigError):
         raise error.under(strategy.kind) from None
+    if isinstance(error, ObjectiveError):  # from a constraint, while its points were repaired
+        raise error
     cause = summarise(error)
     if "frozen_instance" in cause:
         cause = "a strategy is frozen: return what it must remember from `start`, and use `state`"

@@ -98,7 +98,9 @@ class Engine:
             if self.stop or rules.by_iterations(self._search.iterations, self._stall):
                 return
             self.consistent = False
+            self._standing.awaited = pending.taken
             points = self._search.ask_more()
+            self._standing.awaited = 0
             if points is not None and len(points):
                 pending.add(points)
             self.consistent = True
@@ -114,11 +116,18 @@ class Engine:
     def tell(self, trials: Trials) -> None:
         """Take the results of some of the trials that were asked for."""
         self.consistent = False
+        if trials.residuals is not None:
+            self.trim(trials)
         if self.pending.land(trials):
             self._learn(self.pending.release())
         else:
             self.consistent = True
             self._check_midway()
+
+    def trim(self, trials: Trials) -> None:
+        """Drop residuals that no search waits for, so that they never add up."""
+        if not self._search.wants_residuals:
+            trials.residuals = None
 
     def add(self, trials: Trials) -> None:
         """Take the results of points that nobody asked for."""

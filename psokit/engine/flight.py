@@ -14,6 +14,7 @@ from psokit.arrays import Floats, Indices, Saved, State
 from psokit.config.resolve import SwarmPlan
 from psokit.engine.blame import blame, blaming
 from psokit.engine.generators import Generators
+from psokit.problem.repair import Repair
 from psokit.problem.trials import Trials
 from psokit.search.searcher import as_state, savable
 from psokit.search.task import Task
@@ -34,6 +35,7 @@ class Flight:
         self._spares: Floats | None = None  # further starting points, which compete for a place
 
         self._space, self._rngs, self._position = task.space, rngs, swarm.position
+        self._repair = task.repair
         self._neighbours = Neighbours.everyone(particles) if parts.topology is None else None
         self._all_active = swarm.active.tobytes()
         self._rule_learns = type(parts.velocity).learn is not VelocityRule.learn
@@ -58,6 +60,7 @@ class Flight:
     def launch(self, given: Floats | None) -> None:
         """Place the swarm, its first particles at the `given` positions."""
         spares = self._place(given)
+        self.swarm.given = 0 if given is None else len(given)
         self._spares = spares if given is None or len(given) < self.swarm.particles else None
         self._start_strategies()
 
@@ -93,6 +96,10 @@ class Flight:
                 raise ValueError("positions must be finite, and within swarm.lower and swarm.upper")
         if given is not None:
             swarm.position[: len(given)] = given.clip(swarm.lower, swarm.upper)
+        if self._repair is not None:  # before any velocities are drawn from the positions
+            for points in (swarm.position, spares):
+                self._space.break_ties(points, self._rngs["space"])
+                self._repair(points)
         self._set_in_motion()
         self._space.break_ties(spares, self._rngs["space"])
         return spares if len(spares) else None
@@ -193,7 +200,18 @@ class Flight:
                 self._rescue()
         if self._space.has_choices:
             self._space.break_ties(swarm.position, self._rngs["space"])
+        if self._repair is not None:
+            self._keep_feasible(self._repair)
         swarm.iteration += 1
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _keep_feasible(self, repair: Repair) -> None:
+        """Repair the positions, and make each velocity the step that was really taken."""
+        swarm = self.swarm
+        points = swarm.position[swarm.active]
+        repair(points)
+        swarm.velocity[swarm.active] += points - swarm.position[swarm.active]
+        swarm.position[swarm.active] = points
 
     # A diverging swarm overflows; `_rescue` deals with that.
     @np.errstate(over="ignore", invalid="ignore")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from array import array
 from copy import copy
+from typing import Any
 
 import numpy as np
 
@@ -13,17 +14,17 @@ from psokit.config.model import Config
 from psokit.engine.result import FailedPoint, Failures, History, Result
 from psokit.engine.stopping import Stop
 from psokit.engine.trial_log import TrialLog
-from psokit.errors import counted
+from psokit.errors import counted, listed
 from psokit.problem import comparing
 from psokit.problem.columns import variable_names
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
+from psokit.problem.uncertainty import Uncertainty
 from psokit.search.task import Best, Standing
 
 FAILURES_KEPT = 5
-_BOUNDS_NAMED = 5
 
 
 class Ledger:
@@ -158,13 +159,15 @@ class Ledger:
         examples = (FailedPoint(space.point(x), cause) for x, cause in self._failures)
         on_bounds = self._on_bounds() if usable and stop.sound else ""
         values = [] if best.constraints is None or best.is_inferred else best.constraints.tolist()
+        stderr, correlation, doubts = self._uncertainty(usable and feasible and stop.sound)
+        sentences = self._complaint(), stop.message, remark, on_bounds, doubts
         return Result(
             x=None if best.position is None else space.point(best.position),
             fun=best.value,
             nfev=evaluations,
             nit=iterations,
             success=stop.sound and usable and feasible,
-            message=" ".join(filter(None, (self._complaint(), stop.message, remark, on_bounds))),
+            message=" ".join(filter(None, sentences)),
             feasible=feasible,
             violation=best.excess if usable or feasible else math.inf,
             failures=Failures(self.standing.failures, tuple(examples)),
@@ -173,6 +176,8 @@ class Ledger:
             config=self._config,
             constraints=dict(zip(self.judge.names, values, strict=True)) if values else {},
             info={key: value for key, value in (best.info or {}).items() if key[:1] != "_"},
+            stderr=stderr,
+            correlation=correlation,
             _trials=self._log.so_far(space, self.judge, self._unlogged),
         )
 
@@ -181,9 +186,20 @@ class Ledger:
         if position is None or not (ends := self._space.on_bounds(position)):
             return ""
         names = variable_names(self._space)
-        shown = ", ".join(f"{names[index]} ({side})" for index, side in ends[:_BOUNDS_NAMED])
-        more = f" and {len(ends) - _BOUNDS_NAMED:,} more" * (len(ends) > _BOUNDS_NAMED)
-        return f"On a bound: {shown}{more}."
+        return f"On a bound: {listed([f'{names[index]} ({side})' for index, side in ends])}."
+
+    def _uncertainty(self, has_ended: bool) -> tuple[Any, Floats | None, str]:
+        """The standard errors and the correlations at the best point, and a remark on them."""
+        space, position, measured = (
+            self._space,
+            self.standing.best.position,
+            self.standing.uncertainty,
+        )
+        if measured is None or position is None or not measured.holds_at(space, position):
+            is_missed = self._config.residuals and has_ended and not space.levels.all()
+            return None, None, "It ended before standard errors could be measured." * is_missed
+        by_name = space.names and dict(zip(space.names, measured.stderr.tolist(), strict=True))
+        return by_name or measured.stderr.copy(), measured.correlation.copy(), measured.remark
 
     def _complaint(self) -> str:
         standing = self.standing
@@ -209,6 +225,7 @@ class Ledger:
             "evaluations": self.standing.evaluations,
             "best": {name: getattr(best, name) for name in Best.__slots__},
             "trials": self._log.save(self.judge),
+            "uncertainty": self.standing.uncertainty and vars(self.standing.uncertainty),
             "given": self._given and self._given.save(),
             "given_ids": self.given_ids,
             "witnesses": [witness.save() for witness in self._witnesses],
@@ -223,6 +240,7 @@ class Ledger:
         self.judge.load(saved["judge"])
         self.standing.evaluations = saved["evaluations"]
         self.standing.best = Best(**saved["best"] | {"key": tuple(saved["best"]["key"])})
+        self.standing.uncertainty = saved["uncertainty"] and Uncertainty(**saved["uncertainty"])
         self.standing.failures = saved["failure_count"]
         self._failures = [(position, cause) for position, cause in saved["failures"]]
         self._log.load(saved["trials"], self.judge)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,12 +11,14 @@ from psokit.arrays import Floats, Saved
 from psokit.config.resolve import Plan
 from psokit.engine.generators import Generators
 from psokit.engine.ledger import Ledger
+from psokit.engine.measuring import Measuring
 from psokit.engine.plugin_search import PluginSearch
 from psokit.engine.recall import Recall
 from psokit.engine.sequence import Sequence
 from psokit.engine.swarm_search import SwarmSearch
 from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, Searcher
+from psokit.search.task import Task
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,9 @@ class Start:
 
 def open_search(plan: Plan, ledger: Ledger, rngs: Generators, start: Start | None) -> Search:
     task = plan.task(ledger.judge, ledger.standing)
-    task = own = task if start is None else replace(task, x0=start.x0)
-    untried = None if start is None else start.untried
-    ledger.given_ids = sum(len(points) for points in (task.x0, untried) if points is not None)
+    x0, untried = (task.x0, None) if start is None else (start.x0, start.untried)
+    task = own = replace(task, x0=_repaired(x0, task))
+    ledger.given_ids = sum(len(points) for points in (x0, untried) if points is not None)
     if plan.polish is not None and task.budget is not None:  # schedules end before the polish
         own = replace(task, budget=task.budget - plan.polish.reserve(task, task.budget))
     search: Search = (
@@ -50,16 +53,27 @@ def open_search(plan: Plan, ledger: Ledger, rngs: Generators, start: Start | Non
     if plan.polish is not None:
         search = Sequence(search, plan.polish, task, rngs["polish"])
     noisy = True if plan.config.noisy is None else plan.config.noisy
-    if noisy is True and start is None:
-        return search
+    if noisy is not True or start is not None:
+        search = Recall(search, task, rngs["recall"], noisy)
+        search.begin_with(_enter_known(start, ledger), _repaired(untried, task))
+    if task.has_residuals and not (task.levels.all() or task.space.is_point):
+        target = -math.inf if plan.config.target is None else plan.config.target
+        search = Measuring(search, task, rngs["polish"], target)
+    return search
 
-    recall, known = Recall(search, task, rngs["recall"], noisy), None
-    if start is not None and start.known is not None:
-        known = start.known
-        ledger.judge.expect(known.values, known.judge.widths or ())
-        known.judge = ledger.judge
-        ledger.add_known(known)
-        # The cause of a failure may have been mended, so the search is free to try again.
-        known = known[~np.isin(known.ids, list(known.causes))]
-    recall.begin_with(known, untried)
-    return recall
+
+def _repaired(points: Floats | None, task: Task) -> Floats | None:
+    if points is not None and task.repair is not None:
+        task.repair(points := points.copy())
+    return points
+
+
+def _enter_known(start: Start | None, ledger: Ledger) -> Trials | None:
+    """Returns those of the known trials that are not to be evaluated again."""
+    if start is None or (known := start.known) is None:
+        return None
+    ledger.judge.expect(known.values, known.judge.widths or ())
+    known.judge = ledger.judge
+    ledger.add_known(known)
+    # The cause of a failure may have been mended, so the search is free to try again.
+    return known[~np.isin(known.ids, list(known.causes))]

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from psokit.arrays import Floats, Mask, Saved
 from psokit.engine.blame import blame, blaming
-from psokit.problem.trials import Row, Trials
+from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, Searcher
 from psokit.search.task import Task
 
@@ -18,7 +18,7 @@ from psokit.search.task import Task
 class _Copy:
     search: Search
     asked: Floats | None = None
-    results: dict[int, Row] = field(default_factory=dict)  # those heard so far, by row
+    results: dict[int, Trials] = field(default_factory=dict)  # those heard so far, by row
 
 
 class PluginSearch(Search):
@@ -44,6 +44,10 @@ class PluginSearch(Search):
     @property
     def is_waiting(self) -> bool:
         return self._copies[0].asked is not None
+
+    @property
+    def wants_residuals(self) -> bool:
+        return self._searcher.uses_residuals
 
     def ask(self) -> Floats | None:
         return self._ask(self._copies[0])
@@ -94,17 +98,17 @@ class PluginSearch(Search):
 
     def claim(self, trials: Trials) -> Mask:
         """Take the results that it is waiting for, and say which those were."""
-        claimed, rows = np.zeros(len(trials), dtype=bool), trials.rows()
+        claimed = np.zeros(len(trials), dtype=bool)
         for copy in self._copies:
             if (asked := copy.asked) is None:
                 continue
             for index in np.flatnonzero(~claimed):
                 matches = np.flatnonzero((asked == trials.position[index]).all(axis=1)).tolist()
                 if (row := next((r for r in matches if r not in copy.results), None)) is not None:
-                    copy.results[row], claimed[index] = rows[index], True
+                    copy.results[row], claimed[index] = trials[index : index + 1].copy(), True
             if len(copy.results) == len(asked):
-                whole = [copy.results[row] for row in range(len(asked))]
-                self._tell(copy, Trials.from_rows(whole, asked, trials.judge))
+                whole = [trials[:0], *(copy.results[row] for row in range(len(asked)))]
+                self._tell(copy, Trials.join(whole))
         return claimed
 
     def remark(self, evaluations: int) -> str:
@@ -116,13 +120,17 @@ class PluginSearch(Search):
 
     def save(self) -> Saved:
         with blaming(self._searcher):
-            copies = [(c.search.save(), c.asked, list(c.results.items())) for c in self._copies]
+            copies = [
+                (c.search.save(), c.asked, [(row, t.save()) for row, t in c.results.items()])
+                for c in self._copies
+            ]
         return {"iterations": self.iterations, "x0_waits": self._x0_waits, "copies": copies}
 
     def load(self, saved: Saved) -> None:
         self.iterations, self._x0_waits = saved["iterations"], saved["x0_waits"]
         for index, (search, asked, results) in enumerate(saved["copies"]):
             copy = self._open() if index else self._copies[0]
-            copy.asked, copy.results = asked, dict(results)
+            copy.asked = asked
+            copy.results = {row: Trials.load(each, self._task.judge) for row, each in results}
             with blaming(self._searcher):
                 copy.search.load(search)

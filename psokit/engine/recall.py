@@ -22,6 +22,7 @@ from psokit.search.task import Task
 _PATIENCE = 10  # batches in a row with no new point, after which it adds points of its own
 _JITTER = 1e-6  # a relative difference between two values at one point that is no noise
 _MOST_TESTS = 3
+_MOST_LOOKS = 2**14  # at points that are not known, but may all break a constraint
 _MEMORY = 100 * 2**20  # bytes, after which the oldest half is forgotten
 
 
@@ -45,6 +46,7 @@ class Recall(Search):
         self._held: list[Floats] = []  # points that the search still awaits, and that are not out
         self._test: bytes | None = None
         self._tests = self._idle = 0
+        self._is_hemmed_in = False  # by constraints that no new point was found to meet
 
     def begin_with(self, known: Trials | None, untried: Floats | None) -> None:
         if known is not None:
@@ -62,6 +64,10 @@ class Recall(Search):
         self._answer_held()
         return points
 
+    @property
+    def wants_residuals(self) -> bool:
+        return self._search.wants_residuals
+
     def conclude(self) -> Floats | None:
         points = None if self._is_exhausted() else self._search.conclude()
         return None if points is None else self._sift(points)
@@ -71,11 +77,15 @@ class Recall(Search):
             untried, self._untried = self._untried, None
             self._given.update(self._space.keys(untried))
             return self._send_own(untried)
+        if self._is_hemmed_in:
+            return None
         if self._size < math.inf and self._is_exhausted():
             best = self._standing.best.position
             if self._noisy != "auto" or self._test is not None or best is None:
                 return None
-            (self._test,) = self._space.keys(best[None])
+            if (key := self._space.keys(best[None])[0]) in self._given:
+                return None
+            self._test = key
             return self._send_own(best[None])
         points = ask()
         self.iterations = self._search.iterations
@@ -86,6 +96,8 @@ class Recall(Search):
         if self._idle > _PATIENCE:
             batch, points = self._batch, self._send_own(self._unseen(len(self._held)))
             self._batch = batch
+            if self._task.repair is not None and not (len(points) or self._out):
+                self._is_hemmed_in = True
         return points
 
     def _is_exhausted(self) -> bool:
@@ -137,6 +149,8 @@ class Recall(Search):
         found: dict[bytes, Floats] = {}
 
         def collect(points: Floats) -> None:
+            if self._task.repair is not None:
+                self._task.repair(points)
             for key, point in zip(space.keys(points), points, strict=True):
                 if key not in self._results and key not in self._out and len(found) < count:
                     found[key] = point
@@ -151,8 +165,8 @@ class Recall(Search):
             collect(points)
             if len(found) == count:
                 break
-        if not found:  # few are left, so look through them all
-            every = space.every_point()
+        if not found and self._size < math.inf:  # few are left, so look through them
+            every = islice(space.every_point(), len(self._results) + _MOST_LOOKS)
             while not found and (block := list(islice(every, 4096))):
                 collect(np.array(block))
         return np.array(list(found.values())).reshape(-1, space.dimensions)
@@ -240,6 +254,8 @@ class Recall(Search):
 
     def remark(self, evaluations: int) -> str:
         size, rest = self._size, self._search.remark(evaluations)
+        if self._is_hemmed_in:
+            return f"{rest} No further point was found that meets the constraints.".strip()
         landed = evaluations - self._standing.evaluations - (self._test in self._out)
         is_done = size > 1 and self._is_exhausted() and len(self._results) + landed >= size
         return (
@@ -269,6 +285,7 @@ class Recall(Search):
             "held": np.array(self._held),
             "idle": self._idle,
             "tests": self._tests,
+            "is_hemmed_in": self._is_hemmed_in,
         }
 
     def load(self, saved: Saved) -> None:
@@ -282,7 +299,7 @@ class Recall(Search):
         self._test = next(iter(keys["test"]), None)
         self._noisy, self._idle, self._tests = saved["noisy"], saved["idle"], saved["tests"]
         self._untried, self._batch, self._held = saved["untried"], saved["batch"], [*saved["held"]]
-        standing = self._standing
+        self._is_hemmed_in, standing = saved["is_hemmed_in"], self._standing
         has_only_failed = standing.failures == standing.evaluations and not self._held
         if has_only_failed and standing.failures >= min(FAILURE_LIMIT, self._size):
             # That ended the run, and the cause may have been mended.

@@ -110,6 +110,10 @@ class Result:
     """The constraint values at `x`, by name."""
     info: dict[str, Any]
     """The `info` of the `Outcome` at `x`."""
+    stderr: Any
+    """In a fit, the standard error of each variable, shaped like `x`; else None."""
+    correlation: Floats | None
+    """In a fit, a row and a column for each variable."""
     _trials: LoggedTrials
 
     @property
@@ -151,6 +155,7 @@ class Result:
             "success": self.success,
             "message": self.message,
             "x": show_point(self.x, variables),
+            **({} if self.stderr is None else {"stderr": show_point(self.stderr, variables)}),
             "fun": self.fun,
             **({} if self.feasible else {"violation": self.violation}),
             **({"failures": self.failures.count} if self.failures else {}),

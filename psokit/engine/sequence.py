@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
 from numpy.random import Generator
 
 from psokit.arrays import Floats, Saved
@@ -43,14 +44,14 @@ class Sequence(Search):
     def ask(self) -> Floats | None:
         room = self._room()
         if self._polishing is not None or (room <= 0 and self._has_work()):
-            points = self.conclude()
+            points = self._ask_polish()
             return self.ask() if points is None else points
         cut = self._cut
         if cut.queued is None:
             points = self._main.ask()
             self.iterations = self._main.iterations
             if points is None:
-                return self.conclude()
+                return self._ask_polish()
             if not 0 < room < len(points):
                 return points
             cut.add(points)
@@ -62,32 +63,51 @@ class Sequence(Search):
         polishing = self._polishing
         is_due = self._room() <= 0 and self._has_work()
         if (not polishing.search.is_waiting if polishing else is_due) and (
-            points := self.conclude()
+            points := self._ask_polish()
         ) is not None:
             return points
         points = self._main.ask_more()
         self.iterations = self._main.iterations
+        if points is not None and polishing is None and 0 < (room := self._room()) < len(points):
+            points, rest = np.split(points, [int(room)])
+            self._main.abandon(Trials(0, rest, self._task.judge).fail())
         return points
 
+    def abandon(self, trials: Trials) -> None:
+        self._main.abandon(self._unclaimed(trials))
+
     def hear(self, trials: Trials) -> None:
+        self._main.hear(self._unclaimed(trials))
+
+    def _unclaimed(self, trials: Trials) -> Trials:
         self._give_up_cut()
-        if self._polishing is not None:
-            trials = trials[~self._polishing.search.claim(trials)]
-        self._main.hear(trials)
+        return trials if self._polishing is None else trials[~self._polishing.search.claim(trials)]
+
+    @property
+    def wants_residuals(self) -> bool:
+        is_own = self._polishing is not None and self._polish.uses_residuals
+        return is_own or self._main.wants_residuals
 
     def _give_up_cut(self) -> None:
         cut, self._cut = self._cut, Pending(self._task.judge)
-        for part in filter(None, (cut.landed(), cut.queued and cut.queued.fail())):
-            self._main.hear(part)
+        if landed := cut.landed():
+            self._main.hear(landed)
+        if cut.queued:
+            self._main.abandon(cut.queued.fail())
 
     def _room(self) -> float:
         """The evaluations that are left before a polish is due."""
         standing = self._standing
         if self._due[0] != standing.max_evaluations:
             self._due = standing.max_evaluations, self._due_at(standing.max_evaluations)
-        return self._due[1] - standing.evaluations
+        return self._due[1] - standing.evaluations - standing.awaited
 
     def conclude(self) -> Floats | None:
+        is_free = self._polishing is None and self._cut.queued is None
+        points = self._main.conclude() if is_free else None
+        return self._ask_polish() if points is None else points
+
+    def _ask_polish(self) -> Floats | None:
         standing = self._standing
         if self._polishing is None:
             if standing.best.position is None or not self._has_work():

@@ -55,6 +55,7 @@ class Rules:
         stage = self._stages.pop(0)
         self.until = stage.until if self._stages else math.inf
         self.iterations = math.inf if stage.iterations is None else stage.iterations
+        self._standing.max_iterations = self.iterations
         self.stall = stage.stall or math.inf
         self._standing.max_evaluations = stage.max_evaluations
 
@@ -72,7 +73,7 @@ class Rules:
         if standing.failures >= self.failures and standing.failures == standing.evaluations:
             return GIVEN_UP
         violation, cost = standing.best.key
-        if cost <= self._target and violation == 0:
+        if cost <= self._target and violation == 0 and standing.is_settled:
             if cost == -math.inf:
                 value = "-inf" if self._config.direction == "minimize" else "+inf"
                 return Stop(f"The objective is unbounded: it returned {value}.", sound=False)

@@ -23,6 +23,7 @@ from psokit.evaluation.interrupts import Terminated
 from psokit.evaluation.pool import Pool
 from psokit.evaluation.scoring import Attempt, Scorer
 from psokit.problem.judge import Judge
+from psokit.problem.repair import Repair
 from psokit.problem.trials import Trials
 
 # Points are grouped into jobs of about this long. Here, that is how soon the clock and the
@@ -119,10 +120,12 @@ class Evaluator:
             "asynchronous=True, none waits for a slow point."
         )
 
-    def evaluate(self, position: Floats) -> Trials:
-        """The results at these positions, apart from any run."""
-        self.submit(Trials(0, position, Judge(self._scorer.sign, self._config.constraints)))
-        parts: list[Trials] = []
+    def evaluate(self, position: Floats, repair: Repair | None) -> Trials:
+        """The results at these positions, apart from any run. Those that need repair fail."""
+        trials = Trials(0, position, Judge(self._scorer.sign, self._config.constraints))
+        is_allowed = np.full(len(trials), repair is None or repair.guard.allows(position))
+        parts = [trials[~is_allowed].fail("a broken constraint that has keep_feasible")]
+        self.submit(trials[is_allowed] or None)
         while sum(map(len, parts)) < len(position):
             parts += self.collect()
         whole = Trials.join(parts)

@@ -82,7 +82,7 @@ class Evidence:
         before, now = _columns(old, old)[0], _columns(new, old)[0]
         nudged = _columns(self.evaluate(self._nudged(old.position)), old)
         with np.errstate(invalid="ignore"):
-            spread = np.abs(nudged - now).max(axis=0)
+            spread = np.fmax.reduce(np.abs(nudged - now))
             agreed = (np.abs(before - now) <= _NUDGED_SPREADS * spread) & np.isfinite(spread)
         agreed |= _agree(old, new)[0]
         return None if agreed.all() else self._describe(old, new, int(agreed.argmin()))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -13,20 +15,17 @@ from psokit.config.resolve import Plan
 from psokit.errors import ConfigError, ObjectiveError
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.stopwatch import Stopwatch
-from psokit.options.base import explained
 from psokit.problem import returns
-from psokit.problem.arguments import ArrayCall, Call, Calling
-from psokit.problem.numbers import Unreadable, WrongShape, as_array, in_row_order
+from psokit.problem.arguments import Calling
+from psokit.problem.checks import ConstraintFailed, checks_of, doubtful_size
+from psokit.problem.numbers import Unreadable, in_row_order
+from psokit.problem.residuals import SumsOfSquares, as_rows
 from psokit.problem.trials import Results
 
 _FLOAT = np.dtype(np.float64)
 
 Attempt = tuple[Results | None, Failure | None, float]
 """The results of the points before any failure, that failure, and the seconds taken."""
-
-
-class ConstraintFailed(Exception):
-    """Carries a constraint's label; the exception that it raised is the cause."""
 
 
 class Scorer:
@@ -36,23 +35,15 @@ class Scorer:
         config, space = plan.config, plan.space
         self.space = space
         self.sign = plan.sign
-        self._constraints = config.constraints
-        self._calls: list[Call] = []
-        for index, constraint in enumerate(self._constraints):
-            with explained(key=f"constraints.{index}"):
-                self._calls.append(
-                    ArrayCall(constraint.function, space, vectorized=False)
-                    if constraint.takes_array
-                    else Calling(space, config.vectorized).bind(constraint.function)
-                )
-        # A function of one point would take a square batch for one, and return as many values.
-        self._doubtful_size = len(space) if space.names is None and len(space) > 1 else 0
+        self._checks = checks_of(config.constraints, space, config.vectorized)
+        self._doubtful_size = doubtful_size(space)
+        self._squares = SumsOfSquares() if config.residuals else None
         self.has_objective = objective
         if objective:
             if plan.objective is None:
                 raise ConfigError("this option is required", "objective")
             self._objective = plan.objective.bind(
-                Calling(space, config.vectorized, config.args, config.paths)
+                Calling(space, config.vectorized, config.args, config.paths, config.residuals)
             )
             self.vectorized = self._objective.vectorized
 
@@ -67,35 +58,38 @@ class Scorer:
                 self._doubtful_size = 0
                 whole.seconds = (perf_counter() - started) / len(coordinates)
                 return whole, None, 0.0
+            if self._squares is not None:
+                coordinates = coordinates[: self._squares.most_points]
             results, failure = self._point_by_point(coordinates, Stopwatch(started))
         except BaseException as error:
             results, failure = None, as_failure(error, located=False)
         return results, failure, perf_counter() - started
 
     def read(self, coordinates: Floats, returned: Any) -> Results:
-        """Read the costs that were returned for a batch, and evaluate its constraints."""
+        """Read what was returned for a batch, and evaluate its constraints."""
+        if self._squares is None:
+            return self._read_costs(coordinates, returned)
+        costs, residuals = self._squares.of_batch(returned, len(coordinates))
+        return replace(self._read_costs(coordinates, costs), residuals=residuals)
+
+    def _read_costs(self, coordinates: Floats, returned: Any) -> Results:
         count = len(coordinates)
         is_plain = type(returned) is np.ndarray and returned.dtype is _FLOAT
-        if is_plain and returned.shape == (count,) and not self._calls:
+        if is_plain and returned.shape == (count,) and not self._checks:
             return Results(returned[:, None].copy())
         if getattr(returned, "dtype", None) == np.object_ and returned.ndim == 1:  # of `Outcome`s
             returned = list(in_row_order(returned))
         values, from_outcomes = returns.costs(returned, count)
         info = returns.infos(returned, count)
-        if from_outcomes is None and not self._calls:
+        if from_outcomes is None and not self._checks:
             return Results(values[:, None], None, (), info)
-        columns = [
-            self._batch(index, coordinates)
-            if call.vectorized
-            else [*self._each(index, coordinates)]
-            for index, call in enumerate(self._calls)
-        ]
+        columns = [check.table(coordinates) for check in self._checks]
         return self._results(values, from_outcomes, columns, info)
 
-    def read_or_raise(self, coordinates: Floats, returned: Any) -> Results:
-        """`read` for costs that the user has given, with errors that are meant for them."""
+    def read_or_raise(self, coordinates: Floats, returned: Any, are_costs: bool) -> Results:
+        """`read`, with errors that are meant for the user. `are_costs` holds even in a fit."""
         try:
-            return self.read(coordinates, returned)
+            return (self._read_costs if are_costs else self.read)(coordinates, returned)
         except Unreadable as error:
             raise ConfigError(str(error), "costs") from None
         except ConstraintFailed as error:
@@ -107,11 +101,14 @@ class Scorer:
     ) -> tuple[Results | None, Failure | None]:
         """It stops early after a slow point, so that this is stored before the next is begun."""
         costs: list[Any] = []
-        columns: list[Any] = [[] for _ in self._calls]
-        failure, all_floats, clock, due = None, not self._calls, perf_counter, watch.due
+        columns: list[Any] = [[] for _ in self._checks]
+        vectors: list[Floats | None] = []
+        failure, all_floats, clock, due = None, not self._checks, perf_counter, watch.due
         try:
             returned = self._objective.each(coordinates)
-            if self._calls:
+            if self._squares is not None:
+                returned = map(partial(self._squares.of_point, vectors=vectors), returned)
+            if self._checks:
                 returned = self._with_constraints(coordinates, returned, columns)
             for cost in returned:
                 # A float is safe as it is; an array may be a buffer that the next call reuses.
@@ -137,42 +134,19 @@ class Scorer:
             done = [column[:count] for column in columns]
             results = self._results(*returns.costs(costs, count), done, returns.infos(costs, count))
         results.seconds = seconds
+        if vectors:
+            results.residuals = as_rows(vectors[:count])
         return results, failure
 
     def _with_constraints(
         self, coordinates: Floats, returned: Iterator[Any], columns: list[Any]
     ) -> Iterator[Any]:
         """Take each point's constraints right after its cost, so that they can share a cache."""
-        sources = [
-            iter(self._batch(index, coordinates))
-            if call.vectorized
-            else self._each(index, coordinates)
-            for index, call in enumerate(self._calls)
-        ]
+        sources = [check.each(coordinates) for check in self._checks]
         for cost, *row in zip(map(returns.one_cost, returned), *sources, strict=False):
             for column, value in zip(columns, row, strict=True):
                 column.append(value)
             yield cost
-
-    def _batch(self, index: int, coordinates: Floats) -> Floats:
-        try:
-            if len(coordinates) == self._doubtful_size:
-                parts = (self._batch(index, part) for part in np.split(coordinates, [-1]))
-                return np.concatenate(list(parts))
-            returned = self._calls[index].batch(coordinates)
-            if isinstance(returned, list | tuple) and as_array(returned).ndim == 2:
-                raise WrongShape("a list of arrays is ambiguous: use np.column_stack")
-            return returns.constraint_table(returned, len(coordinates))
-        except ConstraintFailed:
-            raise
-        except Exception as error:
-            raise ConstraintFailed(self._constraints[index].label(index)) from error
-
-    def _each(self, index: int, coordinates: Floats) -> Iterator[Any]:
-        try:
-            yield from map(returns.constraint_values, self._calls[index].each(coordinates))
-        except Exception as error:
-            raise ConstraintFailed(self._constraints[index].label(index)) from error
 
     def _results(
         self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any], info: Any
@@ -180,13 +154,8 @@ class Scorer:
         usable = values * self.sign < np.inf
         if (from_outcomes is None and not columns) or not usable.any():
             return Results(values[:, None], None, (), info)
-        tables = []
-        for index, (constraint, column) in enumerate(zip(self._constraints, columns, strict=True)):
-            try:
-                tables.append(returns.constraint_table(column, len(values)))
-                constraint.limits(tables[-1].shape[1])  # checks their number
-            except ValueError as error:
-                raise ConstraintFailed(constraint.label(index)) from error
+        pairs = zip(self._checks, columns, strict=True)
+        tables = [check.as_table(column, len(values)) for check, column in pairs]
         tables.append(np.empty((len(values), 0)) if from_outcomes is None else from_outcomes)
         widths = tuple(table.shape[1] for table in tables)
         whole = np.hstack(tables)

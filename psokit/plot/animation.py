@@ -48,12 +48,14 @@ def animate(
 
 
 def _draw_contour(ax: Axes, result: Result, space: Space, grid: int) -> None:
-    plan = make_plan(result.config.model_copy(update={"constraints": (), "backend": "numpy"}))
+    kept = tuple(each for each in result.config.constraints if each.keep_feasible)
+    plan = make_plan(result.config.model_copy(update={"constraints": kept, "backend": "numpy"}))
     scorer = Scorer(plan)
     x, y = np.meshgrid(*np.linspace(space.range_low, space.range_high, grid).T)
-    attempts = (scorer(point[None]) for point in np.column_stack((x.ravel(), y.ravel())))
-    values = np.full(x.size, np.nan)
-    for index, (results, failure, _) in enumerate(attempts):
+    points, values = np.column_stack((x.ravel(), y.ravel())), np.full(x.size, np.nan)
+    is_allowed = np.full(x.size, plan.repair is None or plan.repair.guard.allows(points))
+    for index in np.flatnonzero(is_allowed).tolist():
+        results, failure, _ = scorer(points[index : index + 1])
         if failure is not None and isinstance(failure.error, KeyboardInterrupt):
             raise failure.error
         if results is not None:

@@ -82,6 +82,8 @@ class Calling:
     args: Sequence[Any] | Mapping[str, Any] = ()
     paths: Mapping[str, Any] = field(default_factory=dict)
     """Further keywords."""
+    residuals: bool = False
+    """Whether the function is to return a vector of residuals in place of a cost."""
 
     def bind(self, function: Callable[..., Any]) -> Call:
         """Match the variables and `args` to the function's parameters, or say why they don't."""

@@ -91,6 +91,11 @@ class Constraint(Model):
         description="How far an equality may be missed. By default 1e-6 × max(1, |equals|), or "
         "1e-6 of its typical miss at the start if that is less.",
     )
+    keep_feasible: bool = Field(
+        default=False,
+        description="The objective never sees a point that breaks it: such points are repaired. It "
+        "is then called often, so it must be cheap.",
+    )
     name: str | None = Field(default=None, description="What messages and tables call it.")
     takes_array: bool = Field(
         default=False, description="Call it with one point as an array, always, as SciPy does."
@@ -158,13 +163,17 @@ def _read_constraint(entry: Any) -> Constraint:
     if isinstance(entry, Mapping):
         return Constraint(**entry)
     if hasattr(entry, "lb") and hasattr(entry, "ub"):  # SciPy's three classes
-        if np.any(entry.keep_feasible):
-            raise ConfigError("keep_feasible cannot be honoured: only the space's bounds are hard")
+        if np.any(entry.keep_feasible) != np.all(entry.keep_feasible):
+            raise ConfigError("keep_feasible differs between its rows: split it in two")
         function = getattr(entry, "fun", np.asarray)
         if hasattr(entry, "A"):
             function = partial(operator.matmul, entry.A)
-        name = type(entry).__name__
-        return Constraint(function, lower=entry.lb, upper=entry.ub, takes_array=True, name=name)
+        limits = {
+            "lower": entry.lb,
+            "upper": entry.ub,
+            "keep_feasible": bool(np.any(entry.keep_feasible)),
+        }
+        return Constraint(function, takes_array=True, name=type(entry).__name__, **limits)
     if callable(entry) or isinstance(entry, str):
         raise ConfigError(
             "a bare function is ambiguous, since libraries disagree on its sign: write "

@@ -31,22 +31,25 @@ class Feasibility:
             label = constraint.label(index)
             self.labels += [f"{label}, value {k}" for k in range(width)] if width > 1 else [label]
             limits.append(np.array(constraint.limits(width)))
-            given += [constraint.tolerance or np.nan] * width
+            given += [constraint.tolerance or 0.0] * width
         self.labels += [f"the Outcome's constraint {k}" for k in range(from_outcome)]
         limits.append(np.repeat([[-np.inf], [0.0]], from_outcome, axis=1))
         self.lower, self.upper = np.hstack(limits)
-        self._given = np.array(given + [np.nan] * from_outcome)
+        self.stated_tolerance = np.array(given + [0.0] * from_outcome)
+        """0 where the user gave none."""
+        self.kept = np.repeat([*(each.keep_feasible for each in constraints), False], self.widths)
+        """Which columns are of constraints with `keep_feasible`."""
         self.equality = self.lower == self.upper
         self.scale: Floats | None = None
         self.tolerance = np.zeros(len(self.labels))
 
     def calibrate(self, scale: Floats) -> None:
         """Fix each constraint's unit, and with it the default tolerance of an equality."""
-        default = RELATIVE_TOLERANCE * np.minimum(scale, np.maximum(np.abs(self.upper), 1.0))
-        self.scale = scale
-        self.tolerance = np.where(
-            self.equality, np.where(self._given > 0, self._given, default), 0.0
-        )
+        self.scale = np.where(self.kept & self.equality, 1.0, scale)  # all points meet these
+        usual = np.maximum(np.abs(self.upper), 1.0)
+        default = RELATIVE_TOLERANCE * np.where(self.kept, usual, np.minimum(scale, usual))
+        stated = self.stated_tolerance
+        self.tolerance = np.where(self.equality, np.where(stated > 0, stated, default), 0.0)
 
     @np.errstate(invalid="ignore", over="ignore")
     def excess(self, values: Floats) -> Floats:

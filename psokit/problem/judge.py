@@ -22,6 +22,7 @@ class Judge:
         self.feasibility: Feasibility | None = None
         self._constraints = constraints
         self.widths: tuple[int, ...] | None = None
+        self._residual_count: int | None = None
 
     @property
     def has_constraints(self) -> bool:
@@ -43,6 +44,15 @@ class Judge:
                 f"the number of constraint values changed from {before} to {now}{hint}"
             )
         self._set_widths(widths)
+
+    def counted(self, residuals: Floats) -> Floats:
+        """These residuals, checked to be as many as before: other sums would not compare."""
+        before, self._residual_count = self._residual_count, residuals.shape[1]
+        if before not in (None, self._residual_count):
+            raise ObjectiveError(
+                f"the number of residuals changed from {before:,} to {self._residual_count:,}"
+            )
+        return residuals
 
     def _set_widths(self, widths: Sequence[int]) -> None:
         self.widths = tuple(widths)

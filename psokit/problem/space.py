@@ -103,6 +103,28 @@ class Space:
         owners = np.repeat(np.arange(len(self)), np.diff(self._starts))
         return owners if len(owners) else np.zeros(1, dtype=np.intp)
 
+    @cached_property
+    def logarithmic(self) -> Mask:
+        """Which coordinates are the logarithms of real variables."""
+        return np.isin(np.arange(self.dimensions), self._logarithms)
+
+    @cached_property
+    def whole(self) -> Mask:
+        """Which coordinates are rounded to the nearest whole number."""
+        columns, logarithmic, _, _ = self._whole_numbers
+        return np.isin(np.arange(self.dimensions), columns[~logarithmic])
+
+    def sizes(self, position: Floats) -> Floats:
+        """For each coordinate, a length against which a step from here counts as small.
+
+        It is the coordinate's own size, unless its range is narrower, or it is near zero.
+        """
+        size = np.where(self.logarithmic, 1.0, np.abs(position))
+        # A bound such as 1e21 stands for none, and says nothing about the size.
+        extent = np.minimum(self.span, 1e3 * np.maximum(size, 1.0))
+        rounding = 1e8 * np.spacing(np.abs(position))
+        return np.maximum(size.clip(1e-4 * extent, self.span), rounding)  # type: ignore[no-any-return]
+
     def every_point(self) -> Iterator[list[float]]:
         """The coordinates of each point of a finite space."""
         for parts in itertools.product(*(coding.coordinates_of_each() for coding in self._codings)):

@@ -46,6 +46,8 @@ class Results:
     """For each point, its `Outcome`'s `info` or None."""
     seconds: Floats | float = math.nan
     """What each point took, or one number for all."""
+    residuals: Floats | None = None
+    """In a fit, a row of them for each point."""
 
 
 class Trials:
@@ -54,6 +56,7 @@ class Trials:
     __slots__ = (
         *("_cheapest", "_cost", "_excess", "_ids"),
         *("causes", "constraints", "info", "judge", "position", "seconds", "size", "values"),
+        "residuals",
     )
 
     def __init__(self, ids: int | Indices, position: Floats, judge: Judge) -> None:
@@ -66,6 +69,8 @@ class Trials:
         """Why a trial failed, by its id."""
         self.info: NDArray[np.object_] | None = None
         self.seconds: Floats | float = math.nan
+        self.residuals: Floats | None = None
+        """A row for each trial, only in a fit and for a searcher that `uses_residuals`."""
         self._cost: Floats | None = None
         self._excess: Floats | None = None
 
@@ -84,6 +89,8 @@ class Trials:
             self.judge.expect(results.values, results.widths)
         self.values, self.constraints = results.values, results.constraints
         self.info, self.seconds = results.info, results.seconds
+        if results.residuals is not None:
+            self.residuals = self.judge.counted(results.residuals)
         return self
 
     def fail(self, cause: str | None = None) -> Trials:
@@ -169,6 +176,8 @@ class Trials:
             part.constraints = self.constraints[rows]
         if self.info is not None:
             part.info = self.info[rows]
+        if self.residuals is not None:
+            part.residuals = self.residuals[rows]
         part.seconds = self.seconds if isinstance(self.seconds, float) else self.seconds[rows]
         if self.causes:
             part.causes = {key: self.causes[key] for key in part.ids.tolist() if key in self.causes}
@@ -178,7 +187,7 @@ class Trials:
         """One that no search can change."""
         twin = Trials(self._ids, self.position.copy(), self.judge)
         twin.values, twin.constraints, twin.info = self.values.copy(), self.constraints, self.info
-        twin.seconds, twin.causes = self.seconds, self.causes
+        twin.seconds, twin.causes, twin.residuals = self.seconds, self.causes, self.residuals
         return twin
 
     def packed(self) -> Packed:
@@ -200,7 +209,7 @@ class Trials:
         """The same trials under other ids."""
         twin = Trials(ids, self.position, self.judge)
         twin.values, twin.constraints, twin.info = self.values, self.constraints, self.info
-        twin.seconds = self.seconds
+        twin.seconds, twin.residuals = self.seconds, self.residuals
         if self.causes:
             pairs = zip(self.ids.tolist(), ids.tolist(), strict=True)
             twin.causes = {new: self.causes[old] for old, new in pairs if old in self.causes}
@@ -248,7 +257,7 @@ class Trials:
 
         whole = Trials(joined("ids", None), joined("position", None), parts[0].judge)
         whole.values, whole.constraints = joined("values", None), joined("constraints", math.nan)
-        whole.info = joined("info", None)
+        whole.info, whole.residuals = joined("info", None), joined("residuals", math.nan)
         seconds: list[Any] = [part.seconds for part in parts]
         whole.seconds = (
             np.repeat(seconds, [part.size for part in parts])
@@ -267,13 +276,14 @@ class Trials:
             "seconds": self.seconds,
             "info": None if self.info is None else json.dumps(self.info.tolist()),
             "causes": list(self.causes.items()),
-        }
+        } | ({} if self.residuals is None else {"residuals": self.residuals})
 
     @staticmethod
     def load(saved: Saved, judge: Judge, position: Floats | None = None) -> Trials:
         trials = Trials(saved["ids"], saved["position"] if position is None else position, judge)
         trials.values, trials.constraints = saved["values"], saved["constraints"]
         trials.seconds, trials.causes = saved["seconds"], dict(saved["causes"])
+        trials.residuals = saved.get("residuals")
         if saved["info"] is not None:
             trials.info = np.fromiter(json.loads(saved["info"]), dtype=object)
         return trials

@@ -33,11 +33,13 @@ def as_html(run: StoredRun) -> str:
         range(len(names)) if found is None else np.argsort(-found.shares, kind="stable").tolist()
     )
     ends = {} if run.witnesses is None else dict(space.on_bounds(run.witnesses.position[0]))
-    values = [] if result.x is None else [*result.x.values()] if space.names else result.x.tolist()
+    values = [] if result.x is None else _in_order(result.x)
+    errors = None if result.stderr is None else _in_order(result.stderr)
     variables = [
         {
             "name": names[index],
             "value": _shown(values[index]) if values else "",
+            "stderr": "" if errors is None or np.isnan(errors[index]) else f"± {errors[index]:.3g}",
             "range": _range(space.variables[index]),
             "bound": ends.get(index),
             "share": None if found is None else float(found.shares[index]),
@@ -79,6 +81,10 @@ def _range(variable: Variable) -> str:
         return "0 or 1"
     note = ", log" * variable.log + ", unbounded" * (not getattr(variable, "bounded", True))
     return f"{variable.low:g} to {variable.high:g}{note}"
+
+
+def _in_order(values: Any) -> list[Any]:
+    return list(values.values() if isinstance(values, dict) else values.tolist())
 
 
 def _importance(run: StoredRun) -> Importance | None:

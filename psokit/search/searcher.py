@@ -8,6 +8,7 @@ budget, the best point and the stopping rules.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -29,6 +30,11 @@ class Search(ABC):
 
     confines = False
     """Whether its points have already been through `task.confine`."""
+
+    @property
+    def wants_residuals(self) -> bool:
+        """Whether it waits for any trial's `residuals`. They are otherwise dropped, being large."""
+        return False
 
     @abstractmethod
     def ask(self) -> Floats | None:
@@ -79,6 +85,8 @@ class Searcher(Strategy):
     """
 
     kind = "searcher"
+    uses_residuals: ClassVar[bool] = False
+    """True for a searcher that reads `trials.residuals` in a fit."""
 
     def start(self, task: Task, rng: Generator) -> State | None:
         """Return the arrays to remember, if any. They come back as `state`, and are saved."""

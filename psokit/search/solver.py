@@ -22,12 +22,16 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from psokit.arrays import Floats, Saved
+from psokit.problem.comparing import WORST
 from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, Searcher
 from psokit.search.task import Task
 
 Evaluate = Callable[[ArrayLike], Trials]
 """Takes (n, d) points, or one point, and returns their trials."""
+
+# The residuals that are kept for a replay: this many numbers, or enough for as many gradients.
+_MOST_RESIDUALS, _LEAST_GRADIENTS = 2**20, 10
 
 
 class Solver(Searcher):
@@ -37,7 +41,8 @@ class Solver(Searcher):
     def solve(self, task: Task, evaluate: Evaluate, rng: Generator) -> None:
         """Search, by calling `evaluate`. It need never return: the run ends it at its budget.
 
-        Given the same `rng` and results, it must ask for the same points.
+        Given the same `rng` and results, it must ask for the same points. Residuals are too large
+        to keep without end, so a solver that uses many is now and then begun anew from its best.
         """
 
     def open(self, task: Task, rng: Generator) -> Search:
@@ -62,6 +67,8 @@ class _Turns:
         try:
             self._solver.solve(self._task, self._evaluate, self._rng)
             self._asked.put(None)
+        except _Ended:  # if it were kept, so would the solver's arrays be, in a cycle
+            pass
         except BaseException as error:
             self._asked.put(error)
 
@@ -97,13 +104,14 @@ class _SolverSearch(Search):
 
     def __init__(self, solver: Solver, task: Task, seed: int) -> None:
         self._solver, self._task = solver, task
-        self._begin(seed)
+        self._begin(seed, task.x0)
 
-    def _begin(self, seed: int) -> None:
-        self._seed = seed
-        self._batches = array("q")  # for each batch told: its checksum, and its constraint columns
-        self._numbers = array("d")  # their values and constraint values
-        self._turns = _Turns(self._solver, self._task, seed)
+    def _begin(self, seed: int, x0: Floats | None) -> None:
+        self._seed, self._x0 = seed, x0
+        self._batches = array("q")  # for each batch told: its checksum, and its further columns
+        self._numbers = array("d")  # their values, constraint values and residuals
+        self._best_key, self._best, self._rows = WORST, x0, 0  # of the trials that had residuals
+        self._turns = _Turns(self._solver, replace(self._task, x0=x0), seed)
         # An optimizer that is dropped half way must not leave its thread waiting.
         self._end = weakref.finalize(self, self._turns.end)
         self._asked: Floats | None = None
@@ -119,10 +127,24 @@ class _SolverSearch(Search):
     def tell(self, trials: Trials) -> None:
         if self._asked is None:  # they were asked for before a replay went astray
             return
-        constraints = np.empty((0, 0)) if trials.constraints is None else trials.constraints
-        self._batches.extend((zlib.crc32(self._asked.data), constraints.shape[1]))
-        self._numbers.frombytes(trials.values.tobytes() + constraints.tobytes())
+        residuals = trials.residuals if self._solver.uses_residuals else None
+        tables = [np.empty((0, 0)) if t is None else t for t in (trials.constraints, residuals)]
+        self._batches.extend((zlib.crc32(self._asked.data), *(table.shape[1] for table in tables)))
+        for table in (trials.values, *tables):
+            self._numbers.frombytes(table.tobytes())
         self._asked, self._told = None, trials
+        if residuals is not None:
+            self._limit_memory(trials)
+
+    def _limit_memory(self, trials: Trials) -> None:
+        row, key = trials.first()
+        if key < self._best_key:
+            self._best_key, self._best = key, trials.position[row : row + 1].copy()
+        self._rows += trials.size
+        is_long = self._rows > _LEAST_GRADIENTS * (self._task.dimensions + 2)
+        if is_long and len(self._numbers) > _MOST_RESIDUALS:
+            self.close()
+            self._begin(self._seed + 1, self._best)
 
     def close(self) -> None:
         self._end()
@@ -130,30 +152,33 @@ class _SolverSearch(Search):
     def save(self) -> Saved:
         return {
             "seed": self._seed,
-            "batches": np.array(self._batches).reshape(-1, 2),
+            "x0": self._x0,
+            "batches": np.array(self._batches).reshape(-1, 3),
             "numbers": np.array(self._numbers),
             "waiting_for": None if self._asked is None else zlib.crc32(self._asked.data),
         }
 
     def load(self, saved: Saved) -> None:
         self.close()
-        self._begin(saved["seed"])
+        self._begin(saved["seed"], saved["x0"])
         if not self._replay(saved):
             # Another version or machine rounds otherwise. The run keeps all that it has found.
             self.close()
-            self._begin(saved["seed"] + 1)
+            self._begin(saved["seed"] + 1, saved["x0"])
 
     def _replay(self, saved: Saved) -> bool:
         """Returns whether the solver asked for the same points as before."""
         numbers = saved["numbers"]
-        for checksum, columns in saved["batches"].tolist():
+        for checksum, *widths in saved["batches"].tolist():
             if (asked := self.ask()) is None or zlib.crc32(asked.data) != checksum:
                 return False
             rows = len(asked)
-            values, constraints, numbers = np.split(numbers, [rows, rows * (1 + columns)])
+            *tables, numbers = np.split(numbers, rows * np.cumsum([1, *widths]))
             trials = Trials(0, asked, self._task.judge)
-            trials.values = values[:, None]
-            trials.constraints = constraints.reshape(rows, columns) if columns else None
+            trials.values = tables[0][:, None]
+            trials.constraints, trials.residuals = (
+                table.reshape(rows, -1) if table.size else None for table in tables[1:]
+            )
             self.tell(trials)
         if saved["waiting_for"] is None:
             return True

@@ -15,7 +15,9 @@ from psokit.options.schedule import NO_HORIZON
 from psokit.problem.comparing import WORST, Key
 from psokit.problem.constraints import Info
 from psokit.problem.judge import Judge
+from psokit.problem.repair import Repair
 from psokit.problem.space import Space
+from psokit.problem.uncertainty import Uncertainty
 
 
 @dataclass(slots=True)
@@ -40,10 +42,17 @@ class Standing:
     """Where a run stands. The engine keeps it up to date."""
 
     evaluations: int = 0
+    awaited: int = 0
+    """Trials that are out while a search is asked for more."""
     failures: int = 0
     best: Best = field(default_factory=Best)
     max_evaluations: int | None = None
     """The present limit, which a resume may have raised."""
+    max_iterations: float = math.inf
+    is_settled: bool = True
+    """False while the result needs further evaluations, so that `target` may not end the run."""
+    uncertainty: Uncertainty | None = None
+    """Of a fit, where it was last measured."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,12 @@ class Task:
     iterations: int | None
     """The limit on iterations, as it was first given."""
     standing: Standing | None
+    has_residuals: bool = False
+    """Whether the cost is a sum of squares."""
+    repair: Repair | None = None
+    """What keeps points to the constraints that have `keep_feasible`."""
+    reach: float | None = None
+    """In a descent, how far from `x0` it may have to go, as a share of each range."""
 
     @property
     def dimensions(self) -> int:
@@ -109,7 +124,7 @@ class Task:
         return min(self.now.evaluations / self.budget, 1.0)
 
     def confine(self, points: ArrayLike, rng: Generator) -> Floats:
-        """Proposed points as the run will evaluate them: new rows, within the bounds."""
+        """Proposed points as the run will evaluate them: new rows, within bounds, repaired."""
         rows = np.array(points, dtype=np.float64, ndmin=2, order="C")
         if rows.shape[1:] != (self.dimensions,):
             raise ValueError(
@@ -120,4 +135,6 @@ class Task:
             raise ValueError("its points are not finite: look for a division by zero")
         np.minimum(np.maximum(rows, self.lower, out=rows), self.upper, out=rows)
         self.space.break_ties(rows, rng)
+        if self.repair is not None:
+            self.repair(rows)
         return rows

@@ -82,7 +82,7 @@ def _same(stored: Any, now: Any) -> bool:
     if isinstance(stored, str) and isinstance(now, str):
         return _without_places(stored) == _without_places(now)
     # An option that a later release adds is absent from the stored config, and empty by default.
-    return bool(stored == now) or (stored is None and now in ([], {}))
+    return bool(stored == now) or (stored is None and now in ([], {}, False))
 
 
 def _without_places(text: str) -> str:

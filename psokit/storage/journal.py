@@ -52,7 +52,7 @@ class Journal:
 
     def landed(self, trials: Trials) -> bool:
         """Note results, and write them if they are slow. Returns whether they were."""
-        self._numbers += trials.position.size
+        self._numbers += trials.position.size + np.size(trials.residuals)  # type: ignore[arg-type]
         if not self.is_behind:
             self._waiting.append(trials.copy())
         seconds = trials.seconds
@@ -87,6 +87,7 @@ def _as_event(event: tuple[float, int] | Trials) -> Event:
         "widths": () if event.constraints is None else event.judge.widths,
         "seconds": np.full(event.size, event.seconds).tolist(),
         "info": None if event.info is None else event.info.tolist(),
+        "residuals": None if event.residuals is None else event.residuals.tolist(),
         "causes": list(event.causes.items()),
     }
 
@@ -106,6 +107,8 @@ def trials_of(event: Event, judge: Judge) -> Trials:
         results.constraints = np.array(event["constraints"])
     if event["info"] is not None:
         results.info = np.fromiter(event["info"], dtype=object)
+    if event["residuals"] is not None:
+        results.residuals = np.array(event["residuals"])
     results.seconds = np.array(event["seconds"])
     trials = Trials(np.array(event["ids"]), np.array(event["position"]), judge).fill(results)
     trials.causes = dict(event["causes"])

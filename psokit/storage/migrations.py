@@ -15,9 +15,6 @@ from psokit.problem.trials import Results, Trials
 from psokit.storage.replay import Unentered, point_key
 from psokit.swarm.state import PARTICLE_ARRAYS
 
-NEWER_THAN_FORMAT_1 = ("noisy",)
-"""Options that presets have gained. Runs that were stored without them go on without them."""
-
 _RANKING = {"name": "feasible-first"}  # format 1 had this one built in
 _NO_TRIALS = {"queued": None, "out": None, "landed": None, "overlaps": False}
 
@@ -26,6 +23,24 @@ def config_from_format_1(config: dict[str, Any]) -> dict[str, Any]:
     """A resolved config, of a checkpoint or of a study's cell."""
     polish = config.get("polish")
     return config | {"ranking": _RANKING, "polish": polish and {"name": "local-search", **polish}}
+
+
+def as_format_1_had(stored: Saved, today: Saved) -> Saved:
+    """The options that presets have since added to, as they were if `stored` is of that time.
+
+    Both are resolved configs. Stored runs go on without the additions.
+    """
+    earlier: Saved = {"noisy": None} if stored.get("noisy") is None else {}
+    old, restart = stored.get("restart") or {}, today["restart"] or {}
+    if "roles" in old and "descents" not in old and restart.get("descents"):
+        roles = [role for role in restart["roles"] if role["life"] is None]
+        alternatives = restart["alternatives"][:-1]
+        earlier["restart"] = restart | {
+            "descents": None,
+            "roles": roles,
+            "alternatives": alternatives,
+        }
+    return earlier
 
 
 def from_format_1(header: Saved, arrays: State) -> tuple[Saved, Unentered]:
@@ -156,6 +171,7 @@ class _Format1:
                 "is_inferred": excess is not None,
             },
             "trials": {"why_not": "psokit 0.1.0 kept no trials", "trials": None},
+            "uncertainty": None,
             "given": None,
             "given_ids": 0,
             "witnesses": self._witnesses(),
@@ -212,6 +228,8 @@ class _Format1:
             "progress": None,
             "is_out": False,
             "stream": None,
+            "descents": {"descent": None, "spent": (0, 0)},
+            "credit": 0,
             "flight": {"swarm": saved, "states": states, "spares": None},
             "restart": states.get("restart", {}),
         }

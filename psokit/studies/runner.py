@@ -13,7 +13,6 @@ from psokit.evaluation.choose_pool import open_pool
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.pool import Pool
 from psokit.files import locked
-from psokit.storage.migrations import NEWER_THAN_FORMAT_1
 from psokit.studies.analysis import Comparison
 from psokit.studies.outputs import remove_outputs, write_outputs
 from psokit.studies.runs import Job, Jobs, failed_row
@@ -91,7 +90,7 @@ def _missing(
 ) -> Iterator[Job]:
     for index, cell in enumerate(cells):
         finished = store.finished_seeds(cell.key, retry_failed)
-        own = {key: getattr(cell.config, key) for key in NEWER_THAN_FORMAT_1}
+        own = dict(cell.as_stored)
         yield from ((index, own | {"seed": seed}) for seed in study.seeds if seed not in finished)
 
 

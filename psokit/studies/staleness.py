@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.trials import Results, Trials
 from psokit.storage.fingerprint import changed_options
-from psokit.storage.migrations import NEWER_THAN_FORMAT_1
+from psokit.storage.migrations import as_format_1_had
 from psokit.studies.store import Store, StoredCell
 from psokit.studies.study import Cell
 
@@ -48,7 +49,8 @@ class Check:
     """Options in which the stored preset differs from today's, and is kept."""
 
     def adopted_by(self, cell: Cell) -> Cell:
-        return replace(cell, key=self.key, config=cell.config.model_copy(update=self.as_stored))
+        config = cell.config.model_copy(update=self.as_stored)
+        return replace(cell, key=self.key, config=config, as_stored=self.as_stored)
 
     def holds(self, config: Config) -> bool:
         if not self.runs:
@@ -57,7 +59,7 @@ class Check:
         with closing(Evaluator(config, Scorer(plan))) as evaluator:
             evaluator.open()
             is_bare = self.runs[0]["witnesses"] is None
-            evaluate = evaluator.evaluate
+            evaluate = partial(evaluator.evaluate, repair=plan.repair)
             evidence = Evidence(
                 (lambda x: _values_alone(evaluate(x))) if is_bare else evaluate,
                 plan.space,
@@ -111,8 +113,8 @@ def checks_for(cell: Cell, store: Store) -> list[Check]:
     """One for each set of stored runs that has the cell's options and strategies."""
     checks, now = [], cell.fingerprint
     for stored in store.earlier(cell):
-        newer = {*NEWER_THAN_FORMAT_1} - cell.given
-        as_stored = {key: None for key in newer if stored.config.get(key) is None}
+        earlier = as_format_1_had(stored.config, cell.config.model_dump(include={"restart"}))
+        as_stored = {key: value for key, value in earlier.items() if key not in cell.given}
         if _is_same_cell(stored, replace(cell, config=cell.config.model_copy(update=as_stored))):
             old = stored.fingerprint
             is_edited = (old.code, old.data) != (now.code, now.data) and old.code is not None

@@ -8,7 +8,7 @@ import math
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,7 +18,7 @@ from pydantic import Field
 from psokit.config.formats import read_file, with_option
 from psokit.config.model import Config, Role, options_for
 from psokit.config.registry import load_registry
-from psokit.config.resolve import Plan, make_plan
+from psokit.config.resolve import BASE_PRESET, Plan, make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, suggest
 from psokit.evaluation.scoring import Scorer
@@ -73,6 +73,8 @@ class Cell:
     fingerprint: Fingerprint
     given: frozenset[str]
     """The options that the study sets itself, and does not leave to a preset."""
+    as_stored: Mapping[str, Any] = field(default_factory=dict)
+    """Options in which the preset of its stored runs differs from today's."""
 
 
 @dataclass(frozen=True)
@@ -244,6 +246,7 @@ def _cell(
     study: StudyOptions, plugins: tuple[str, ...], problem: _Variant, algorithm: _Variant
 ) -> Cell:
     options = {"precision": study.precision, **problem.options, **algorithm.options}
+    options["preset"] = options.get("preset") or BASE_PRESET  # no experiment has a hidden helper
     goal: dict[str, Any] = {key: options.pop(key, None) for key in _GOAL_KEYS}
     try:
         config = Config(**options, plugins=plugins, max_evaluations=study.max_evaluations, seed=0)

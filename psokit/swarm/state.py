@@ -53,6 +53,7 @@ class Swarm:
         self.latest = Trials(0, self._position, judge).fail()
         """The results at the latest positions, a row for each particle."""
 
+        self.given = 0  # in a strategy's `start`: how many of the first particles it was given
         self.leader = 0  # the particle with the best `best_position`
         self.iteration = 0  # moves that this swarm has made
         self.stall = 0  # iterations since its best improved

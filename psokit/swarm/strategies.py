@@ -22,6 +22,7 @@ from psokit.errors import ConfigError
 from psokit.options.base import Model
 from psokit.options.schedule import Coefficient, Schedule
 from psokit.options.strategy import Chosen, Strategy
+from psokit.problem.comparing import WORST, Key
 from psokit.problem.trials import Trials
 from psokit.swarm.neighbours import Neighbours
 from psokit.swarm.state import Swarm
@@ -235,6 +236,23 @@ class NewSwarm:
     """The particles that survive, with their positions, velocities and bests. They come first."""
 
 
+@dataclass
+class Descent:
+    """A restart plan's order for a local search, and then the account of that search."""
+
+    start: Floats
+    """The position that it starts from."""
+    reach: float = 0.1
+    """How far it may have to go, as a share of each range."""
+    evaluations: int = 0
+    best: Key = WORST
+    """The violation and the cost of its best trial."""
+    best_position: Floats | None = None
+    position: Floats | None = None
+    """Of its latest trial."""
+    has_ended: bool = False
+
+
 class Restart(SwarmStrategy):
     """Decides when to give up a swarm, and what follows. Its `start` is called once a run."""
 
@@ -245,8 +263,16 @@ class Restart(SwarmStrategy):
     )
 
     @abstractmethod
-    def restart(self, swarm: Swarm, state: State, rng: Generator) -> NewSwarm | None:
-        """Called after each iteration: the next swarm, or None to go on with this one."""
+    def restart(self, swarm: Swarm, state: State, rng: Generator) -> NewSwarm | Descent | None:
+        """Called after each iteration: the next swarm, or None to go on with this one.
+
+        After a `Descent` it is called again. With asynchronous workers the swarm flies on beside
+        the descent, and a further order for one replaces it.
+        """
+
+    def watch(self, swarm: Swarm, descent: Descent, state: State) -> bool:
+        """Whether a descent is to go on. Called after each of its batches, and at its end."""
+        return True
 
 
 @dataclass(frozen=True)

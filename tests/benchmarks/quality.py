@@ -17,17 +17,20 @@ from pathlib import Path
 import quality_overhead
 import quality_report
 from quality_peers import PEERS, unconstrained
+from quality_specialists import SPECIALISTS
 from quality_tasks import SUITES, Counter, Finished, Task, tasks_of
 from quality_variants import PRESETS, VARIANTS
 
 SOLVERS = PRESETS | PEERS | VARIANTS
+for specialists in SPECIALISTS.values():
+    SOLVERS |= specialists
 
 
 def measure(solver: str, task: Task) -> dict:
     counter = Counter(task)
     with contextlib.suppress(Finished):
         SOLVERS[solver](task, unconstrained(task, counter) if solver in PEERS else counter)
-    return {"hits": counter.hits, "best": counter.best, "evaluations": counter.evaluations}
+    return {key: getattr(counter, key) for key in ("hits", "best", "evaluations", "stderr_miss")}
 
 
 def fill(folder: Path, solver: str, tasks: Iterator[Task]) -> None:
@@ -46,7 +49,7 @@ def parse() -> argparse.Namespace:
     run = commands.add_parser("run", help="make the runs that the folder lacks")
     run.add_argument("--out", type=Path, required=True)
     run.add_argument("--nist", type=Path, help="the folder of NIST's .dat files; else left out")
-    run.add_argument("--solvers", nargs="+", choices=SOLVERS, default=[*PRESETS, *PEERS])
+    run.add_argument("--solvers", nargs="+", choices=SOLVERS)
     run.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     report = commands.add_parser("report", help="print the tables")
     report.add_argument("--out", type=Path, required=True)
@@ -61,14 +64,15 @@ def main() -> None:
         quality_overhead.report()
     elif arguments.command == "report":
         quality_report.tables(arguments.out, [*PRESETS, *PEERS], ["adaptive", *VARIANTS])
+        quality_report.against_specialists(arguments.out, list(PRESETS))
         if arguments.plot:
             quality_report.plot(arguments.out, [*PRESETS, *PEERS], arguments.plot)
     else:
         for suite in arguments.suites:
-            if suite == "nist" and arguments.nist is None:
-                print("nist: left out, as there is no --nist")
+            if suite in ("nist", "fits") and arguments.nist is None:
+                print(f"{suite}: left out, as there is no --nist")
                 continue
-            for solver in arguments.solvers:
+            for solver in arguments.solvers or [*PRESETS, *SPECIALISTS.get(suite, PEERS)]:
                 fill(arguments.out / suite / solver, solver, tasks_of(suite, arguments.nist))
                 print(suite, solver, quality_report.cell(arguments.out, suite, solver), flush=True)
 

@@ -4,13 +4,18 @@ import json
 from pathlib import Path
 
 import numpy as np
-from quality_tasks import BBOB_FUNCTIONS, BBOB_SUITES, BBOB_TARGETS, SUITES
+from quality_specialists import SPECIALISTS
+from quality_tasks import BBOB_FUNCTIONS, BBOB_SUITES, BBOB_TARGETS, GENERAL_SUITES, SUITES
+
+
+def records(out: Path, suite: str, solver: str, problem: str = "*") -> list[dict]:
+    paths = sorted((out / suite / solver).glob(f"{problem}-*.json"))
+    return [json.loads(path.read_text()) for path in paths]
 
 
 def load(out: Path, suite: str, solver: str, problem: str = "*") -> list[list[int]]:
     """For each run, the evaluations at which it reached its targets."""
-    paths = sorted((out / suite / solver).glob(f"{problem}-*.json"))
-    return [json.loads(path.read_text())["hits"] for path in paths]
+    return [record["hits"] for record in records(out, suite, solver, problem)]
 
 
 def score(runs: list[list[int]]) -> float:
@@ -36,8 +41,8 @@ def _print_table(head: list[str], rows: list[list[str]]) -> None:
 
 def tables(out: Path, solvers: list[str], variants: list[str]) -> None:
     for names in (solvers, variants):
-        rows = [[name, *(cell(out, suite, name) for suite in SUITES)] for name in names]
-        _print_table(["", *SUITES], rows)
+        rows = [[name, *(cell(out, suite, name) for suite in GENERAL_SUITES)] for name in names]
+        _print_table(["", *GENERAL_SUITES], rows)
 
     rivals = ("adaptive", "pycma")
     suites = [s for s in BBOB_SUITES if all(is_complete(out, s, solver) for solver in rivals)]
@@ -47,6 +52,35 @@ def tables(out: Path, solvers: list[str], variants: list[str]) -> None:
 
     rows = [[f"f{f}", *(pair(suite, f) for suite in suites)] for f in BBOB_FUNCTIONS]
     _print_table([" / ".join(rivals), *suites], rows)
+
+
+def against_specialists(out: Path, presets: list[str]) -> None:
+    for suite in ("cec2006", "fits"):
+        rows = []
+        for solver in (s for s in (*presets, *SPECIALISTS[suite]) if is_complete(out, suite, s)):
+            runs = records(out, suite, solver)
+            hits = [run["hits"][0] for run in runs if run["hits"]]
+            misses = [run["stderr_miss"] for run in runs if run["stderr_miss"] is not None]
+            infeasible = sum(run["best"] == np.inf for run in runs)
+            counts = (len(hits), infeasible, np.median(hits), np.mean(hits))
+            worst = f"{np.max(misses):.3%}" if misses else ""
+            rows.append([solver, *(f"{count:,.0f}" for count in counts), worst])
+        _print_table([suite, "solved", "infeasible", "median", "mean", "worst stderr"], rows)
+
+    def errors(solver: str) -> np.ndarray:
+        return np.maximum([run["best"] for run in records(out, "cec2022", solver)], 1e-8)
+
+    def duel(ours: np.ndarray, theirs: np.ndarray) -> str:
+        ties = np.isclose(ours, theirs, rtol=0, atol=1e-8)
+        wins, losses = (ours < theirs)[~ties].sum(), (ours > theirs)[~ties].sum()
+        return f"{wins} : {losses}, {wins / (wins + losses):.0%}"
+
+    ours, peers = (
+        [solver for solver in solvers if is_complete(out, "cec2022", solver)]
+        for solvers in (presets, SPECIALISTS["cec2022"])
+    )
+    rows = [[name, *(duel(errors(name), errors(peer)) for peer in peers)] for name in ours]
+    _print_table(["cec2022, wins : losses", *peers], rows)
 
 
 def plot(out: Path, solvers: list[str], path: Path) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import ioh
@@ -18,7 +19,10 @@ BBOB_SUITES = {  # (variables, evaluations)
     **{f"bbob-{d}": (d, 2000 * d) for d in (2, 5, 10, 20, 40)},
     "bbob-10-short": (10, 2000),
 }
-SUITES = dict.fromkeys(BBOB_SUITES, 120) | {"nist": 40, "designs": 30, "wells": 60}  # runs in each
+# The runs in each suite: those that every optimizer makes, and those that have peers of their own.
+GENERAL_SUITES = dict.fromkeys(BBOB_SUITES, 120) | {"nist": 40, "designs": 30, "wells": 60}
+SUITES = GENERAL_SUITES | {"cec2006": 66, "fits": 40, "cec2022": 120}
+EQUALITY_TOLERANCE = 1e-4  # CEC 2006's
 
 NIST_MODELS = {
     "Bennett5": lambda x, a, b, c: a * (b + x) ** (-1 / c),
@@ -47,6 +51,9 @@ class Task:
     cost: Callable[[np.ndarray], np.ndarray]
     constraints: Callable[[np.ndarray], np.ndarray] | None = None
     steps: dict[int, float] = field(default_factory=dict)  # variables that lie on a grid
+    equalities: Callable[[np.ndarray], np.ndarray] | None = None
+    residuals: Callable[[np.ndarray], np.ndarray] | None = None  # whose squares sum to the cost
+    stderr: np.ndarray | None = None  # the certified standard errors of the variables
 
 
 class Finished(Exception):
@@ -61,6 +68,7 @@ class Counter:
         self.evaluations = 0
         self.best = np.inf
         self.hits: list[int] = []
+        self.stderr_miss: float | None = None  # the worst, as a share of the certified value
 
     def __call__(self, points) -> np.ndarray:
         task = self.task
@@ -69,7 +77,7 @@ class Counter:
         points = np.atleast_2d(np.asarray(points, dtype=float))
         costs = task.cost(points)
         counted = costs[: task.budget - self.evaluations]
-        if counted.min() < self.best:
+        if np.fmin.reduce(counted) < self.best:
             self._note(points[: len(counted)], counted)
         self.evaluations += len(counted)
         return costs
@@ -79,7 +87,9 @@ class Counter:
         allowed = ((task.lower <= points) & (points <= task.upper)).all(axis=1)
         if task.constraints:
             allowed &= (task.constraints(points) <= 0).all(axis=1)
-        costs = np.where(allowed, costs, np.inf)
+        if task.equalities:
+            allowed &= (np.abs(task.equalities(points)) <= EQUALITY_TOLERANCE).all(axis=1)
+        costs = np.where(allowed & ~np.isnan(costs), costs, np.inf)
         self.best = min(self.best, float(costs.min()))
         for target in task.targets[len(self.hits) :]:
             if target < self.best:
@@ -102,21 +112,25 @@ def bbob(dimensions: int, budget: int, instances: range) -> Iterator[Task]:
             )
 
 
-def nist(folder: Path, seeds: range) -> Iterator[Task]:
+def nist(folder: Path, seeds: range, with_residuals: bool = False) -> Iterator[Task]:
     """Least-squares fits, searched over the logarithm of each parameter's magnitude."""
     for name, model in NIST_MODELS.items():
         text = (folder / f"{name}.dat").read_text()
-        starts = np.array(re.findall(r"^ +b\d+ = +(\S+) +(\S+)", text, re.MULTILINE), dtype=float)
+        lines = re.findall(r"^ +b\d+ = +(\S+) +(\S+) +(\S+) +(\S+)", text, re.MULTILINE)
+        starts, values, deviations = np.split(np.array(lines, dtype=float), [2, 3], axis=1)
         certified = float(re.findall(r"Residual Sum of Squares: +(\S+)", text)[0])
         y, x = np.loadtxt(text.rsplit("Data:", 1)[1].splitlines()[1:], unpack=True)
 
         signs = np.sign(starts[:, 0])
 
-        def squares(points, model=model, signs=signs, x=x, y=y):
-            with np.errstate(all="ignore"):
-                fitted = model(x, *(signs * 10**points).T[:, :, None])
-                # Some peers cannot rank NaN or infinity, so every solver gets a large number.
-                return np.fmin(((fitted - y) ** 2).sum(axis=1), 1e100)
+        @np.errstate(all="ignore")
+        def residuals(points, model=model, signs=signs, x=x, y=y):
+            return model(x, *(signs * 10**points).T[:, :, None]) - y
+
+        @np.errstate(all="ignore")
+        def squares(points, residuals=residuals):
+            # Some peers cannot rank NaN or infinity, so every solver gets a large number.
+            return np.fmin((residuals(points) ** 2).sum(axis=1), 1e100)
 
         magnitudes = np.log10(np.abs(starts))
         for seed in seeds:
@@ -128,6 +142,8 @@ def nist(folder: Path, seeds: range) -> Iterator[Task]:
                 budget=REAL_PROBLEM_BUDGET,
                 targets=np.array([certified * (1 + 1e-4)]),
                 cost=squares,
+                residuals=residuals if with_residuals else None,
+                stderr=(deviations / np.abs(values) / np.log(10)).ravel(),
             )
 
 
@@ -163,9 +179,54 @@ def wells(seeds: range) -> Iterator[Task]:
         yield Task("wells", seed, lower, upper, REAL_PROBLEM_BUDGET, np.array([-9.9]), cost)
 
 
+def cec2006(seeds: range) -> Iterator[Task]:
+    """Constrained problems, but for g20, which has no known feasible point, and g22."""
+    import pygmo
+
+    for number in sorted(set(range(1, 25)) - {20, 22}):
+        problem = pygmo.problem(pygmo.cec2006(number))
+        best = problem.fitness(problem.extract(pygmo.cec2006).best_known())[0]
+        split = 1 + problem.get_nec()
+
+        def columns(chosen, points, problem=problem):
+            return np.array([problem.fitness(point) for point in points])[:, chosen]
+
+        for seed in seeds:
+            yield Task(
+                f"g{number:02}",
+                seed,
+                *problem.get_bounds(),
+                budget=REAL_PROBLEM_BUDGET,
+                targets=np.array([best + 1e-4 * max(1, abs(best))]),
+                cost=partial(columns, 0),
+                constraints=partial(columns, slice(split, None)) if problem.get_nic() else None,
+                equalities=partial(columns, slice(1, split)) if problem.get_nec() else None,
+            )
+
+
+def cec2022(seeds: range) -> Iterator[Task]:
+    import minionpy
+
+    for number in range(1, 13):
+        function = minionpy.CEC2022Functions(number, 10)
+        for seed in seeds:
+            yield Task(
+                f"f{number}",
+                seed,
+                *np.array(function.bounds).T,
+                budget=50_000,
+                targets=np.array([1e-8]),
+                cost=lambda points, f=function: np.array(f(points.tolist())) - f.f_opt,
+            )
+
+
 def tasks_of(suite: str, nist_folder: Path | None) -> Iterator[Task]:
-    if suite == "nist":
-        return nist(nist_folder, range(1, 6))
+    if suite in ("nist", "fits"):
+        return nist(nist_folder, range(1, 6), with_residuals=suite == "fits")
+    if suite == "cec2006":
+        return cec2006(range(1, 4))
+    if suite == "cec2022":
+        return cec2022(range(1, 11))
     if suite == "designs":
         return designs(range(1, 11))
     if suite == "wells":

@@ -1,10 +1,11 @@
 """psokit's side of the quality benchmark: the preset, and the preset less one part."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from quality_tasks import Counter, Task
+from quality_tasks import EQUALITY_TOLERANCE, Counter, Finished, Task
 
 import psokit
 from psokit_adaptive import adaptive
@@ -16,20 +17,24 @@ def solve(task: Task, counter: Counter, preset="adaptive", **options) -> None:
             return counter(points)
         return psokit.Outcome(counter(points), constraints=list(task.constraints(points).T))
 
+    def residuals(points):
+        with suppress(Finished):  # the standard errors are measured after the target is reached
+            counter(points)
+        return task.residuals(points)
+
     space = [
         psokit.Real(low, high, step=task.steps.get(index))
         for index, (low, high) in enumerate(zip(task.lower, task.upper, strict=True))
     ]
-    psokit.minimize(
-        objective,
-        space,
-        preset=preset,
-        vectorized=True,
-        max_evaluations=task.budget,
-        target=task.targets[-1],
-        seed=task.seed,
-        **options,
-    )
+    options |= {"preset": preset, "vectorized": True, "max_evaluations": task.budget}
+    if task.equalities:
+        equal = psokit.Constraint(task.equalities, equals=0, tolerance=EQUALITY_TOLERANCE)
+        options["constraints"] = equal
+    if task.residuals is None:
+        psokit.minimize(objective, space, target=task.targets[-1], seed=task.seed, **options)
+    else:
+        result = psokit.minimize(residuals, space, residuals=True, seed=task.seed, **options)
+        counter.stderr_miss = float(np.abs(result.stderr / task.stderr - 1).max())
 
 
 def in_other_units(task: Task, counter: Counter) -> None:
@@ -60,7 +65,9 @@ def without_role(task: Task, counter: Counter, **marks) -> None:
     solve(task, counter, restart={"roles": kept})
 
 
-PRESETS = {"adaptive": solve, "canonical": partial(solve, preset="canonical")}
+PRESETS = {
+    name: partial(solve, preset=name) for name in ("adaptive", "canonical-plus", "canonical")
+}
 VARIANTS = {
     "no-learning": partial(solve, velocity={"learning": 0}),
     "no-inertia": partial(solve, velocity={"inertia": 0}),

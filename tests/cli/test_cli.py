@@ -17,6 +17,7 @@ def config(body):
         "run.toml",
         """
         seed = 1
+        preset = "canonical"
         particles = 5
         iterations = 4
         objective = { name = "python", function = "model.py:f" }
@@ -119,7 +120,10 @@ def test_a_narrow_encoding_costs_nothing(cli):
 
 
 def test_a_full_disk_keeps_the_earlier_outputs(cli):
-    write("run.toml", 'seed = 1\nparticles = 5\niterations = 5\nobjective = "sphere"')
+    write(
+        "run.toml",
+        'seed = 1\nparticles = 5\niterations = 5\nobjective = "sphere"\npreset = "canonical"',
+    )
     cli("run", "run.toml", "--out", "out")
     before = {path: path.read_bytes() for path in Path("out").glob("*.json")}
     done = cli(

@@ -107,9 +107,13 @@ def test_new_plugins_install_list_run_and_pass_their_tests(cli):
         cli("new-plugin", folder, "--kind", kind)
     run("pip", "install", "--no-index", "--no-deps", "--no-build-isolation", *folders)
     listing = run("psokit", "list")
-    for folder in folders:
-        assert f"(psokit-{folder[2:]})" in listing
-        assert "success: True" in run("psokit", "run", f"{folder}/example.toml")
+    assert all(f"(psokit-{folder[2:]})" in listing for folder in folders)
+    assert "success: True" in run("psokit", "run", f"{folders[0]}/example.toml")
+    write(
+        "each.py",
+        f"import psokit\nfor f in {folders}: assert psokit.run(f + '/example.toml').success",
+    )
+    run("each")
     assert "10 passed" in run("pytest", *folders)
     assert "not empty" in cli("new-plugin", folders[0], code=2).stderr
     assert not list(Path(sys.prefix).glob("lib/*/site-packages/psokit_my_*"))

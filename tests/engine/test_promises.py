@@ -161,7 +161,7 @@ def test_an_optimum_in_a_corner_is_found_exactly():
 
 
 def test_105_evaluations_means_105():
-    result = psokit.minimize(sphere, BOX, max_evaluations=105)
+    result = psokit.minimize(sphere, BOX, max_evaluations=105, preset="canonical")
     assert (result.nfev, result.nit, result.success) == (105, 1, True)
     assert result.history.evaluations.tolist() == [100, 105]
 
@@ -251,7 +251,9 @@ def test_memory_is_a_few_swarms_and_does_not_grow():
     def peak(space, particles, iterations, keep_trials=None):
         tracemalloc.start()
         options = {"particles": particles, "iterations": iterations, "backend": "numpy"}
-        psokit.minimize(sphere, space, vectorized=True, keep_trials=keep_trials, **options)
+        psokit.minimize(
+            sphere, space, vectorized=True, keep_trials=keep_trials, preset="canonical", **options
+        )
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
@@ -263,7 +265,7 @@ def test_memory_is_a_few_swarms_and_does_not_grow():
 
 def test_a_small_job_imports_nothing_heavy():
     code = (
-        "import sys, psokit; psokit.minimize('quartic');"
+        "import sys, psokit; psokit.minimize('quartic', preset='canonical');"
         "print({'scipy', 'numba', 'rich', 'typer', 'loky', 'matplotlib', 'ioh'} & set(sys.modules))"
     )
     assert start_python("-c", code).communicate()[0].strip() == "set()"

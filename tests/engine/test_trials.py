@@ -74,7 +74,9 @@ def test_a_batchs_outcome_and_a_result_that_is_pickled_or_taken_early():
         return Outcome(sphere(x), info={"first": x[:, 0], "all": x})
 
     early = []
-    result = psokit.minimize(batch, BOX, vectorized=True, iterations=99, callback=early.append)
+    result = psokit.minimize(
+        batch, BOX, vectorized=True, iterations=99, preset="canonical", callback=early.append
+    )
     assert result.trials["first"].tolist() == result.trials["x0"].tolist()
     assert result.info["all"] == result.x.tolist()
     assert [len(each.trials) for each in early[62:66]] == [6300, 6400, 6500, 6600]
@@ -106,7 +108,13 @@ def test_names_clash_with_nothing_and_text_stays_text():
 
 @pytest.mark.parametrize("limit", [{"iterations": 300}, {"iterations": 300, "target": -1}])
 def test_a_large_vectorized_run_keeps_no_table_and_says_how_to(limit):
-    options = {"vectorized": True, "particles": 1000, "backend": "numpy", **limit}
+    options = {
+        "vectorized": True,
+        "particles": 1000,
+        "backend": "numpy",
+        "preset": "canonical",
+        **limit,
+    }
     tracemalloc.start()
     result = psokit.minimize(sphere, [(1, 2)] * 30, **options)
     peak = tracemalloc.get_traced_memory()[1]
@@ -175,14 +183,19 @@ def test_a_run_that_has_tried_every_point_stops_and_says_so(noisy, repeats):
 
 @pytest.mark.parametrize("budget", [100, 900])
 def test_a_noisy_objective_and_a_textbook_swarm_may_repeat_points(budget):
-    for options, noise in (({"preset": "adaptive"}, np.random.default_rng(1)), ({}, None)):
+    for options, noise in (
+        ({"preset": "adaptive"}, np.random.default_rng(1)),
+        ({"preset": "canonical"}, None),
+    ):
         calls = []
         psokit.minimize(rugged_grid(calls, noise), GRID, max_evaluations=budget, seed=1, **options)
         assert len(set(calls)) < len(calls) - 5 == budget - 5
 
 
 def test_a_corner_of_a_continuous_space_is_paid_for_once():
-    table = psokit.minimize(sum, BOX, noisy=False, max_evaluations=3000, seed=1).trials
+    table = psokit.minimize(
+        sum, BOX, preset="canonical", noisy=False, max_evaluations=3000, seed=1
+    ).trials
     assert (table["fun"] == -15).sum() == 1 and len(table) == 3000
 
 

@@ -118,7 +118,11 @@ def test_retries():
         calls.append(x[0])
         return 1 / (len(calls) % 3 == 0)
 
-    assert psokit.minimize(flaky, BOX, retries=2, **SMALL).nfev == 32 == len(calls) / 3
+    assert (
+        psokit.minimize(flaky, BOX, retries=2, preset="canonical", **SMALL).nfev
+        == 32
+        == len(calls) / 3
+    )
     with pytest.raises(psokit.ObjectiveError):
         psokit.minimize(flaky, BOX, retries=1, **SMALL)
 
@@ -173,7 +177,9 @@ def test_points_go_singly_once_some_have_been_slow():
         return 0.0
 
     with Counting(1) as executor:
-        psokit.minimize(objective, BOX, particles=24, iterations=1, executor=executor)
+        psokit.minimize(
+            objective, BOX, preset="canonical", particles=24, iterations=1, executor=executor
+        )
     assert executor.tasks == 48
 
 

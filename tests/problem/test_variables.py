@@ -58,7 +58,10 @@ def test_x0_ask_and_callbacks_use_the_users_values():
 )
 def test_every_value_is_equally_likely_at_the_start(variable, count):
     counts = Counter(
-        p["v"] for p in psokit.Optimizer({"v": variable}, particles=12_000, seed=1).ask()
+        p["v"]
+        for p in psokit.Optimizer(
+            {"v": variable}, preset="canonical", particles=12_000, seed=1
+        ).ask()
     )
     assert list(counts.values()) == pytest.approx([12_000 / count] * count, rel=0.06)
 
@@ -89,7 +92,7 @@ def test_what_a_vectorized_objective_receives():
             seen.append(columns or array[0])
             return np.zeros(100)
 
-        psokit.minimize(objective, space, vectorized=True, iterations=0)
+        psokit.minimize(objective, space, preset="canonical", vectorized=True, iterations=0)
         return seen[0]
 
     assert "".join(column.dtype.kind for column in received(MIXED).values()) == "ffiiOi"

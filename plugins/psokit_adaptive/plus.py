@@ -1,0 +1,27 @@
+"""The default preset."""
+
+from typing import Any
+
+_TEXTBOOK = 100  # particles
+_LEAST_ITERATIONS = 20
+
+
+def canonical_plus(
+    variables: int, budget: int | None, continuous: int = 1, noisy: object = None
+) -> dict[str, Any]:
+    """The default: the textbook swarm, with local searches and fresh swarms for what it wastes."""
+    fresh = {"hope": 0.05}
+    near_best = {"hope": 0.05, "size": 0.5, "start": "near-best", "radius": [0.005, 0.1]}
+    restart = {
+        "name": "portfolio",
+        "roles": [fresh, near_best],
+        "patience": 2.0,  # this swarm swings widely before it gains
+        "max_growth": 1,  # so that as many iterations never take more evaluations
+        "descents": None if noisy is True else {"after": 0.5, "share": 1.0, "least": 0.1},
+    }
+    fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
+    return {
+        "particles": min(fitting, _TEXTBOOK),
+        "restart": restart,
+        "noisy": None if continuous else "auto",
+    }

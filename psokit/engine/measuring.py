@@ -1,0 +1,91 @@
+"""A fit's standard errors need the slopes of its residuals at the best point. They are taken here.
+
+That happens when the best has stood for a while, so that a run which is cut short has them too,
+and otherwise last of all, within the budget.
+"""
+
+from __future__ import annotations
+
+import math
+
+from numpy.random import Generator
+
+from psokit.arrays import Floats, Saved, State
+from psokit.engine.sequence import Sequence
+from psokit.problem import uncertainty
+from psokit.problem.trials import Trials
+from psokit.search.searcher import Search, Searcher
+from psokit.search.task import Task
+
+_PATIENCE = 10  # times a measurement's own evaluations, so it never takes over a tenth of a run
+_GAIN = 1e-6  # a smaller relative fall in the cost is none
+
+
+class _Stencil(Searcher):
+    """One batch of points around `x0`."""
+
+    name = "stencil"
+    uses_residuals = True
+
+    def reserve(self, task: Task, max_evaluations: int | None) -> int:
+        return 2 * int((task.levels == 0).sum()) + 1
+
+    def ask(self, task: Task, state: State, rng: Generator) -> Floats | None:
+        assert task.x0 is not None
+        return None if state else uncertainty.stencil(task.space, task.x0[0])
+
+    def tell(self, task: Task, trials: Trials, state: State, rng: Generator) -> None:
+        state["is_told"] = True
+        task.now.uncertainty = uncertainty.measure(task.space, trials, task.repair)
+
+
+class Measuring(Sequence):
+    """`target` is the cost that ends the run."""
+
+    def __init__(self, main: Search, task: Task, rng: Generator, target: float) -> None:
+        super().__init__(main, _Stencil(), task, rng)
+        self._size, self._target = self._polish.reserve(task, None), target
+        self._cost, self._quiet_since = math.inf, 0
+        self._note_best()
+
+    def _has_work(self) -> bool:
+        best, measured = self._standing.best, self._standing.uncertainty
+        left = (self._standing.max_evaluations or math.inf) - self._standing.evaluations
+        if best.position is None or best.key[0] > 0 or left < self._size:
+            return False
+        return measured is None or not measured.holds_at(self._task.space, best.position)
+
+    def _room(self) -> float:
+        standing = self._standing
+        quiet = standing.evaluations - max(self._quiet_since, self._last_polish[1])
+        is_due = quiet >= _PATIENCE * self._size or standing.best.key <= (0, self._target)
+        return 0 if is_due and self._has_work() else super()._room()
+
+    def _due_at(self, budget: int | None) -> float:
+        return math.inf if budget is None or budget < 2 * self._size else budget - self._size
+
+    def tell(self, trials: Trials) -> None:
+        super().tell(trials)
+        self._note_best()
+
+    def hear(self, trials: Trials) -> None:
+        super().hear(trials)
+        self._note_best()
+
+    def _note_best(self) -> None:
+        standing = self._standing
+        cost = standing.best.key[1]
+        if not math.isclose(cost, self._cost, rel_tol=_GAIN):
+            self._cost, self._quiet_since = cost, standing.evaluations
+        standing.is_settled = cost > self._target or not self._has_work()
+
+    def remark(self, evaluations: int) -> str:
+        return self._main.remark(evaluations)
+
+    def save(self) -> Saved:
+        return super().save() | {"cost": self._cost, "quiet_since": self._quiet_since}
+
+    def load(self, saved: Saved) -> None:
+        super().load(saved)
+        self._cost, self._quiet_since = saved["cost"], saved["quiet_since"]
+        self._note_best()

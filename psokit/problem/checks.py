@@ -1,0 +1,79 @@
+"""Calling the functions of a run's constraints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from psokit.arrays import Floats
+from psokit.options.base import explained
+from psokit.problem import returns
+from psokit.problem.arguments import ArrayCall, Calling
+from psokit.problem.constraints import Constraint
+from psokit.problem.numbers import WrongShape, as_array
+from psokit.problem.space import Space
+
+
+class ConstraintFailed(Exception):
+    """Carries a constraint's label; the exception that it raised is the cause."""
+
+
+def doubtful_size(space: Space) -> int:
+    """A function of one point would take a batch of this size for one, and give as many values."""
+    return len(space) if space.names is None and len(space) > 1 else 0
+
+
+class Check:
+    """One constraint, as a function of positions."""
+
+    def __init__(self, constraint: Constraint, index: int, space: Space, vectorized: bool) -> None:
+        self.constraint, self.label = constraint, constraint.label(index)
+        self._doubtful_size = doubtful_size(space)
+        with explained(key=f"constraints.{index}"):
+            self._call = (
+                ArrayCall(constraint.function, space, vectorized=False)
+                if constraint.takes_array
+                else Calling(space, vectorized).bind(constraint.function)
+            )
+
+    def each(self, coordinates: Floats) -> Iterator[Any]:
+        """Its values at each point. Unless it is vectorized, it is called as they are taken."""
+        return iter(self._batch(coordinates)) if self._call.vectorized else self._each(coordinates)
+
+    def table(self, coordinates: Floats) -> Floats:
+        """Its values at all the points, as rows."""
+        values = self._batch(coordinates) if self._call.vectorized else [*self._each(coordinates)]
+        return self.as_table(values, len(coordinates))
+
+    def as_table(self, values: Any, count: int) -> Floats:
+        try:
+            table = returns.constraint_table(values, count)
+            self.constraint.limits(table.shape[1])  # checks their number
+        except ValueError as error:
+            raise ConstraintFailed(self.label) from error
+        return table
+
+    def _batch(self, coordinates: Floats) -> Floats:
+        if len(coordinates) == self._doubtful_size:
+            return np.concatenate([self._batch(part) for part in np.split(coordinates, [-1])])
+        try:
+            returned = self._call.batch(coordinates)
+            if isinstance(returned, list | tuple) and as_array(returned).ndim == 2:
+                raise WrongShape("a list of arrays is ambiguous: use np.column_stack")
+            table = returns.constraint_table(returned, len(coordinates))
+        except Exception as error:
+            raise ConstraintFailed(self.label) from error
+        self._doubtful_size = 0
+        return table
+
+    def _each(self, coordinates: Floats) -> Iterator[Any]:
+        try:
+            yield from map(returns.constraint_values, self._call.each(coordinates))
+        except Exception as error:
+            raise ConstraintFailed(self.label) from error
+
+
+def checks_of(constraints: Sequence[Constraint], space: Space, vectorized: bool) -> list[Check]:
+    return [Check(each, index, space, vectorized) for index, each in enumerate(constraints)]

@@ -1,0 +1,70 @@
+"""Reading what a fit's objective returns: vectors of residuals, whose squares sum to its costs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from psokit.arrays import Floats
+from psokit.problem.constraints import Outcome
+from psokit.problem.numbers import Unreadable, WrongShape, in_row_order, numbers
+
+_MOST_AT_ONCE = 2**19  # residuals
+
+
+class SumsOfSquares:
+    def __init__(self) -> None:
+        self.most_points = 1
+        """How many points to evaluate before their residuals are handed on."""
+
+    def of_point(self, returned: Any, vectors: list[Floats | None]) -> float | Outcome:
+        """The point's cost. Its residuals are appended to `vectors`."""
+        if isinstance(returned, Outcome):
+            cost = self.of_point(returned.cost, vectors)
+            return Outcome(cost, returned.constraints, returned.info)
+        vector = numbers(returned)
+        if vector.ndim == 0 and not np.isfinite(vector):  # a simulation that gives up
+            vectors.append(None)
+            return np.nan
+        if vector.ndim == 0 or not vector.size:
+            got = "one number" if vector.size else "none"
+            raise Unreadable(f"with residuals=True it must return a vector of them, but gave {got}")
+        before = next((len(each) for each in vectors if each is not None), vector.size)
+        if before != vector.size:
+            raise Unreadable(f"the number of residuals changed from {before:,} to {vector.size:,}")
+        self.most_points = _MOST_AT_ONCE // vector.size + 1
+        vectors.append(vector.ravel())
+        return _sums(vector.reshape(1, -1)).item()
+
+    def of_batch(self, returned: Any, count: int) -> tuple[Any, Floats | None]:
+        """The costs of a batch, and its residuals as rows."""
+        if isinstance(returned, Outcome):
+            costs, table = self.of_batch(returned.cost, count)
+            return Outcome(costs, returned.constraints, returned.info), table
+        if isinstance(returned, list | tuple) or getattr(returned, "dtype", None) == np.object_:
+            vectors: list[Floats | None] = []
+            costs = [self.of_point(each, vectors) for each in in_row_order(returned)]
+            return costs, as_rows(vectors)
+        table = numbers(in_row_order(returned))
+        if table.ndim < 2 or len(table) != count or not table.size:
+            raise WrongShape(
+                f"expected a row of residuals for each of {count} points, but got shape "
+                f"{table.shape}"
+            )
+        table = np.ascontiguousarray(table.reshape(count, -1))
+        return _sums(table), table
+
+
+@np.errstate(over="ignore")
+def _sums(table: Floats) -> Floats:
+    sums: Floats = np.square(table).sum(axis=1)
+    return sums
+
+
+def as_rows(vectors: Sequence[Floats | None]) -> Floats | None:
+    """With NaN where a point has none."""
+    if (some := next((each for each in vectors if each is not None), None)) is None:
+        return None
+    return np.array([np.full(len(some), np.nan) if each is None else each for each in vectors])
