@@ -26,9 +26,10 @@ from psokit.problem.constraints import Constraint, Outcome
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.numbers import WrongCount
 from psokit.problem.objective import Objective
+from psokit.problem.space import Space
 from psokit.problem.table import Table
 from psokit.problem.trials import Trials
-from psokit.problem.variables import Binary, Choice, Integer, Real
+from psokit.problem.variables import Binary, Choice, Integer, Permutation, Real, Subset
 from psokit.search.searcher import Search, Searcher
 from psokit.search.solver import Evaluate, Solver
 from psokit.search.task import Task
@@ -59,10 +60,11 @@ __all__ = [
     "ConfigError", "Constraint", "Descent", "Evaluate", "Failures", "Feasibility", "Floats",
     "Function", "History", "Indices", "Initializer", "Integer", "Interrupted", "Kernels", "Mask",
     "Mutation", "Neighbours", "NewSwarm", "Objective", "ObjectiveError", "Optimizer", "Outcome",
-    "Parts", "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Restart", "Result",
-    "Saved", "Schedule", "Search", "Searcher", "Solver", "State", "Strategy", "Suggestion", "Swarm",
-    "Table", "Task", "Topology", "Trials", "VelocityRule", "WrongCount", "abandoned", "compare",
-    "hookimpl", "import_extra", "load_results", "maximize", "minimize", "run",
+    "Parts", "Permutation", "PluginError", "PsokitError", "Ranking", "Real", "RelativePath",
+    "Restart", "Result", "Saved", "Schedule", "Search", "Searcher", "Solver", "Space", "State",
+    "Strategy", "Subset", "Suggestion", "Swarm", "Table", "Task", "Topology", "Trials",
+    "VelocityRule", "WrongCount", "abandoned", "compare", "hookimpl", "import_extra",
+    "load_results", "maximize", "minimize", "run",
 ]  # fmt: skip
 
 

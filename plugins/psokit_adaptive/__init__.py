@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import psokit
+from psokit_adaptive.annealing import Annealing
 from psokit_adaptive.descents import Descents
 from psokit_adaptive.differential import AdaptiveDifferential, Differential
 from psokit_adaptive.learned_axes import LearnedAxes
@@ -13,14 +14,14 @@ from psokit_adaptive.preset import adaptive
 from psokit_adaptive.probe import Probe
 
 __all__ = [
-    "AdaptiveDifferential", "Descents", "Differential", "LearnedAxes", "Portfolio", "Probe", "Role",
-    "adaptive", "canonical_plus",
+    "AdaptiveDifferential", "Annealing", "Descents", "Differential", "LearnedAxes", "Portfolio",
+    "Probe", "Role", "adaptive", "canonical_plus",
 ]  # fmt: skip
 
 
 @psokit.hookimpl
 def psokit_strategies() -> list[type[psokit.Strategy]]:
-    return [LearnedAxes, Probe, Differential, AdaptiveDifferential, Portfolio]
+    return [LearnedAxes, Probe, Differential, AdaptiveDifferential, Annealing, Portfolio]
 
 
 @psokit.hookimpl

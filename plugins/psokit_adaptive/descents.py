@@ -57,6 +57,7 @@ class Descents(BaseModel):
             "swarms_best": np.full(2, np.inf),
             "descended_from": np.full(2, np.inf),  # the best of a swarm's that has been a start
             "descent_mark": np.zeros(3),  # the key at which one last made progress, and when
+            "descent_marked": swarm.position[0].copy(),  # and where
             "next_start": swarm.position[: 1 if has_x0 else 0].copy(),
             "next_reach": _X0_REACH,
             "has_lone_x0": bool(has_x0 and swarm.given == 1),
@@ -131,7 +132,15 @@ class Descents(BaseModel):
             return False
         violation, cost, marked_at = state["descent_mark"].tolist()
         rival = min(_key(state, "descents_best"), _key(state, "swarms_best"))
-        if not marked_at or _has_progressed(descent.best, (violation, cost), rival):
+        here = descent.start if descent.best_position is None else descent.best_position
+        # Where ranges are open, it may have far to go before it gains much.
+        is_travelling = (np.abs(here - state["descent_marked"]) > swarm.span).any()
+        if (
+            not marked_at
+            or is_travelling
+            or _has_progressed(descent.best, (violation, cost), rival)
+        ):
+            state["descent_marked"] = here
             state["descent_mark"] = np.array([*descent.best, descent.evaluations])
             return True
         wait = _WAIT_AHEAD if descent.best <= rival else _WAIT_BEHIND

@@ -2,12 +2,18 @@
 
 from typing import Any
 
+import psokit
+
 _TEXTBOOK = 100  # particles
 _LEAST_ITERATIONS = 20
 
 
 def canonical_plus(
-    variables: int, budget: int | None, continuous: int = 1, noisy: object = None
+    variables: int,
+    budget: int | None,
+    residuals: bool = False,
+    noisy: object = None,
+    space: psokit.Space | None = None,
 ) -> dict[str, Any]:
     """The default: the textbook swarm, with local searches and fresh swarms for what it wastes."""
     fresh = {"hope": 0.05}
@@ -17,11 +23,13 @@ def canonical_plus(
         "roles": [fresh, near_best],
         "patience": 2.0,  # this swarm swings widely before it gains
         "max_growth": 1,  # so that as many iterations never take more evaluations
-        "descents": None if noisy is True else {"after": 0.5, "share": 1.0, "least": 0.1},
+        "descents": None
+        if noisy is True
+        else {"after": 0.5, "share": 1.0, "least": 0.5 if residuals else 0.1},
     }
     fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
     return {
         "particles": min(fitting, _TEXTBOOK),
         "restart": restart,
-        "noisy": None if continuous else "auto",
+        "noisy": "auto" if space is not None and (space.levels.all() or space.conditions) else None,
     }

@@ -143,7 +143,10 @@ class Portfolio(psokit.Restart):
             if descent := self.descents.due(swarm, state, rng):
                 return descent
             if self.descents.has_failed_x0(swarm, state):
-                return _follow_up(swarm.best_position[0], _X0_RADIUS, swarm, state, rng)
+                order = _follow_up(swarm.best_position[0], _X0_RADIUS, swarm, state, rng)
+                assert order.position is not None
+                order.position[0] = swarm.best_position[0]
+                return order
         return self._next_swarm(swarm, state, rng)
 
     def watch(self, swarm: psokit.Swarm, descent: psokit.Descent, state: psokit.State) -> bool:

@@ -3,34 +3,66 @@
 import math
 from typing import Any
 
+import psokit
 from psokit_adaptive.learned_axes import MOST_CORRELATED
 
 # The run's own rule is quick and greedy. Later swarms may use these instead, by index.
-_THOROUGH, _PROBE, _DIFFERENTIAL, _SHRINKING = range(4)
+_THOROUGH, _PROBE, _DIFFERENTIAL, _SHRINKING, _ANNEALING = range(5)
 
 
 def adaptive(
-    variables: int, budget: int | None, residuals: bool = False, noisy: object = None
+    variables: int,
+    budget: int | None,
+    residuals: bool = False,
+    noisy: object = None,
+    space: psokit.Space | None = None,
 ) -> dict[str, Any]:
     """The strongest preset, with nothing to tune: learned axes, restarts and local searches."""
     d = max(variables, 1)
     particles = _particles(d, budget)
+    if space is not None and space.arranged.sum() >= max(5, space.numeric.sum()):
+        polish = {"share": 0.15} if (space.levels == 0).any() else False
+        return {"particles": 6, "velocity": "annealing", "polish": polish, "noisy": "auto"}
     first, *others = _roles(d)
-    descents = {"share": 4.0} if residuals else {}  # a fit is seldom rugged
-    return {
+    restart: dict[str, Any] = {
+        "name": "portfolio",
+        "alternatives": _alternatives(),
+        "roles": [first, *_shrinking(d, budget, particles), *others],
+        "descents": {"share": 4.0} if residuals else {},  # a fit is seldom rugged
+    }
+    options = {
         "particles": particles,
         "topology": "gbest",
         "velocity": "learned-axes",
         "boundary": "bounce",
-        "restart": {
-            "name": "portfolio",
-            "alternatives": _alternatives(),
-            "roles": [first, *_shrinking(d, budget, particles), *others],
-            "descents": None if noisy is True else descents,
-        },
+        "restart": restart,
         "polish": _polish(d, budget, residuals),
         "noisy": "auto",
     }
+    if space is not None:
+        _fit_discrete(options, space, budget)
+    if noisy is True:
+        restart["descents"] = None
+    return options
+
+
+def _fit_discrete(options: dict[str, Any], space: psokit.Space, budget: int | None) -> None:
+    """Tuned on bbob-mixint's instances 1 to 4, and on tuning a support vector machine."""
+    d, restart = space.dimensions, options["restart"]
+    if d > 2 and (space.arranged.any() or 2 * (space.levels > 0).sum() > d):
+        stepping = {"share": 0.15, "start": "at-best", "tries": 40, "alternative": _ANNEALING}
+        restart["roles"].insert(1, stepping)
+        restart["alternatives"].append({"velocity": {"name": "annealing", "cooling": 60 * d}})
+        restart["descents"] = {"share": 0.05, "least": 0.005} | restart["descents"]
+    if choices := int((~space.numeric).sum()):
+        # Each category gets a fair hearing before the swarm settles on any.
+        tries = 10 * choices if budget is None else min(10 * choices, int(0.45 * budget))
+        options["initializer"] = {"name": "latin-hypercube", "tries": max(tries, 1)}
+        if budget is not None and budget < 30 * d:
+            # Differential particles keep their own categories for longer, and a descent keeps one.
+            options["particles"] = max(options["particles"], min(tries // 2, 10))
+            options["velocity"] = {"name": "differential", "social": 0.5}
+            restart["descents"] = None
 
 
 def _particles(d: int, budget: int | None) -> int:

@@ -69,7 +69,8 @@ class Periodic(psokit.Boundary):
     """Leave by one wall and come back through the other, at the same velocity. For angles.
 
     The paper lets particles fly on through copies of the space. Here the position itself wraps,
-    and the pull towards a best does not take the short way round.
+    and the pull towards a best does not take the short way round. An open range wraps at the far
+    end of its start.
     """
 
     name = "periodic"
@@ -81,6 +82,8 @@ class Periodic(psokit.Boundary):
 
     def confine(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
         where, wall, opposite = crossings = _Crossings.of(swarm)
+        far_ends = np.where(opposite > wall, swarm.range_high[where[1]], swarm.range_low[where[1]])
+        opposite = np.where(np.isinf(opposite), far_ends, opposite)
         crossings.place(swarm, opposite + (swarm.position[where] - wall) % (wall - opposite))
 
 

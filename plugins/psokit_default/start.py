@@ -21,6 +21,11 @@ class Scatter(psokit.Initializer):
         default="zero",
         description="At rest; a step to a uniform point of the ranges; or half of such a step.",
     )
+    tries: int | None = Field(
+        default=None,
+        ge=1,
+        description="How many points to try, if more than the particles. The best are kept.",
+    )
 
     @model_validator(mode="after")
     def _check_region(self) -> Self:
@@ -34,7 +39,7 @@ class Scatter(psokit.Initializer):
 
     def positions(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> psokit.Floats:
         first, last = self.region
-        points = self.sample(swarm.particles, swarm.dimensions, rng)
+        points = self.sample(max(swarm.particles, self.tries or 0), swarm.dimensions, rng)
         points *= (last - first) * swarm.span
         points += swarm.range_low + first * swarm.span
         return points.clip(None, swarm.range_high, out=points)

@@ -22,6 +22,7 @@ def fit(task: psokit.Task, evaluate: psokit.Evaluate, origin: psokit.Floats) -> 
             problem.first,
             problem.jacobian,
             problem.bounds,
+            x_scale="jac",
             ftol=1e-14,
             xtol=1e-14,
             gtol=None,
@@ -34,10 +35,10 @@ class _Residuals:
 
     def __init__(self, task: psokit.Task, evaluate: psokit.Evaluate, origin: psokit.Floats) -> None:
         self._task, self._evaluate, self._origin = task, evaluate, origin
-        self._free = free = np.flatnonzero(task.levels == 0)
+        self._free = free = task.space.free(origin)
         extent = np.minimum(task.span, 1e3 * np.maximum(np.abs(origin), 1.0))
         self._unit = ((task.reach or 0.01) * extent)[free]
-        # SciPy's first trust region is as wide as the start is far from zero.
+        # SciPy's first trust region grows with the start's distance from zero.
         self.first = np.full(len(free), len(free) ** -0.5)
         self.bounds = tuple(
             (end - origin)[free] / self._unit + self.first for end in (task.lower, task.upper)

@@ -60,6 +60,9 @@ class LocalSearch(psokit.Solver):
 
     def solve(self, task: psokit.Task, evaluate: psokit.Evaluate, rng: Generator) -> None:
         origin = rng.uniform(task.range_low, task.range_high) if task.x0 is None else task.x0[0]
+        if not len(task.space.free(origin)):  # every continuous variable is inactive here
+            evaluate(origin)
+            return
         if self.method == "auto" and task.has_residuals and not task.judge.has_constraints:
             fit(task, evaluate, origin)
             return

@@ -31,7 +31,7 @@ class Vicinity:
         self, task: psokit.Task, evaluate: psokit.Evaluate, origin: psokit.Floats, reach: float
     ) -> None:
         self._task, self._evaluate = task, evaluate
-        self._free = np.flatnonzero(task.levels == 0)
+        self._free = task.space.free(origin)
         self._lower, self._upper = task.lower[self._free], task.upper[self._free]
         self.size = len(self._free)
         self.feasibility: psokit.Feasibility | None = None
@@ -75,12 +75,18 @@ class Vicinity:
             return self._latest[1]
         step = np.maximum(_STEP * (CLOSE / self._reach), self._least_step(at))
         with np.errstate(all="ignore"):
-            if self._task.repair is not None and self.size <= DENSE_LIMIT:
+            if self.size <= DENSE_LIMIT and self._needs_repair(at, step):
                 table = self._by_regression(at, step)
             else:
                 table = self._by_differences(at, step)
         self._latest = at.copy(), np.where(np.isfinite(table), table, 0.0)
         return self._latest[1]
+
+    def _needs_repair(self, at: psokit.Floats, step: psokit.Floats) -> bool:
+        if (repair := self._task.repair) is None:
+            return False
+        around = self._points(np.vstack((at, at + np.diag(step), at - np.diag(step))))
+        return not repair.guard.allows(around).all()
 
     def _least_step(self, at: psokit.Floats) -> psokit.Floats:
         return 64 * np.spacing(np.abs(self._start + at * self._unit)) / self._unit  # type: ignore[no-any-return]

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 import psokit
@@ -135,19 +136,28 @@ class Command(psokit.Objective):
             and not kept.is_ours(self.keep / "best")
         ):
             raise psokit.ConfigError(f"{self.keep / 'best'} would be overwritten", "objective.keep")
-        function = partial(self._evaluate, Janitor(), calling.residuals)
+        function = partial(
+            self._evaluate, Janitor(), names, calling.space.is_bare, calling.residuals
+        )
         return replace(super().bind(calling), function=function)
 
     def inputs(self) -> list[Path]:
         return [*self.files, *filter(None, [self.template])]
 
     def cost(self, x: Any) -> Any:
-        return self._evaluate(Janitor(), False, x)
+        return self._evaluate(Janitor(), (), False, False, x)
 
-    def _evaluate(self, janitor: Janitor, is_fit: bool, x: Any) -> Any:
-        point = x if isinstance(x, dict) else dict(enumerate(x))
-        values = {"python": sys.executable} | {str(key): str(value) for key, value in point.items()}
-        arguments = [placeholders.fill(argument, values) for argument in self.arguments]
+    def _evaluate(
+        self, janitor: Janitor, names: Sequence[str], is_bare: bool, is_fit: bool, x: Any
+    ) -> Any:
+        point = x if isinstance(x, dict) else dict(enumerate([x] if is_bare else x))
+        given = {"python": sys.executable} | {str(key): _as_words(v) for key, v in point.items()}
+        values, inactive = dict.fromkeys(names, "") | given, set(names) - given.keys()
+        arguments = [
+            placeholders.fill(argument, values)
+            for argument in self.arguments
+            if not (inactive and inactive & placeholders.find(argument, names))
+        ]
         # Its words go to files: a pipe would have to be drained, and a stray child holds one open.
         with (
             _own_folder(janitor) as folder,
@@ -229,6 +239,12 @@ def _own_folder(janitor: Janitor) -> Iterator[Path]:
     finally:
         temporary.cleanup()
         janitor.forget(folder)
+
+
+def _as_words(value: Any) -> str:
+    """An array's elements, or an order's items, stand in a row with spaces between them."""
+    items = value.ravel().tolist() if isinstance(value, np.ndarray) else value
+    return " ".join(map(str, items)) if isinstance(items, list) else str(value)
 
 
 def _is_inside_folder(path: Path) -> bool:

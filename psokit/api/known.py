@@ -115,8 +115,7 @@ def _from_run(place: Path) -> Sheet:
         return _from_table(run.result.trials, str(place))
     if (few := run.witnesses) is None:
         raise ConfigError(f"{place} holds no usable point")
-    names = columns.variable_columns(run.space)  # only its best and a couple of others were kept
-    found = dict(zip(names, run.space.columns(few.position), strict=True))
+    found, _ = columns.variable_table(run.space, few.position)  # its best, and a couple of others
     if not (few.judge.widths or [0])[-1]:  # an `Outcome`'s constraints need a new evaluation
         found["fun"] = few.values[:, 0]
     return sheet_of(found, str(place))

@@ -25,6 +25,7 @@ from psokit.evaluation.scoring import Scorer
 from psokit.options.base import explained
 from psokit.options.references import no_code
 from psokit.options.user_modules import forget_files
+from psokit.problem.given import encode
 from psokit.problem.trials import Results, Trials
 from psokit.storage.checkpoint import read_checkpoint
 
@@ -162,7 +163,7 @@ class Optimizer:
     def add(self, x: Any, cost: Any) -> None:
         """Report an experiment that was not suggested. It counts as an evaluation."""
         with explained(key="x"):
-            position = self._session.plan.space.encode(x)
+            position = encode(self._session.plan.space, x)
             if len(position) != 1:
                 raise ConfigError(f"expected one point (got {len(position)})")
         engine, results = self._engine, self._read(position, [cost])

@@ -23,9 +23,10 @@ from psokit.errors import ConfigError, counted
 from psokit.files import write_text
 from psokit.options.references import relative_to
 from psokit.problem.columns import variable_columns
+from psokit.problem.given import ABSENT, encode, encode_columns
+from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
-from psokit.problem.table import as_cell, save_csv, write_csv
-from psokit.problem.variables import read_variables
+from psokit.problem.table import as_cell, as_values, save_csv, write_csv
 from psokit.storage.checkpoint import read_checkpoint
 from psokit.storage.points import read_points
 from psokit.storage.sheets import Sheet, is_blank, read_sheet
@@ -44,6 +45,8 @@ def suggest(
 ) -> None:
     """Print new points to evaluate, as CSV. Fill in `fun`, and give the file to `observe`."""
     table = {k: v for k, v in read_file(file).items() if k not in options_for(Role.EVALUATION)}
+    if table.get("residuals"):
+        raise ConfigError("a sheet has one `fun` for each point: use psokit.Optimizer", "residuals")
     with made(out), holding(out.resolve() / CHECKPOINT, _PATIENCE):
         refuse_strangers(out)
         _refuse_run_with_objective(out)
@@ -100,8 +103,10 @@ def _space_of(optimizer: Optimizer) -> Space:
 
 
 def _as_rows(suggestions: list[Suggestion], space: Space) -> tuple[list[str], list[list[Any]]]:
-    points = (_values_of(each.x, space) for each in suggestions)
-    rows = [[each.id, *map(as_cell, x), ""] for each, x in zip(suggestions, points, strict=True)]
+    cells = [
+        ["" if v is ABSENT else as_cell(v) for v in _values_of(s.x, space)] for s in suggestions
+    ]
+    rows = [[each.id, *own, ""] for each, own in zip(suggestions, cells, strict=True)]
     return ["id", *variable_columns(space), "fun"], rows
 
 
@@ -115,8 +120,13 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
     space, result = _space_of(optimizer), optimizer.result()
     names = variable_columns(space)
     ids, costs = sheet.require("id", names), sheet.require("fun", names)
-    earlier = result.trials.rows() if result.has_trials else []
-    observed = {row["id"]: row["fun"] for row in earlier}
+    observed, costs_at = {}, dict[bytes, list[float]]()
+    if result.has_trials:
+        earlier = result.trials
+        observed = dict(zip(earlier["id"].tolist(), earlier["fun"].tolist(), strict=True))
+        position, _ = encode_columns(space, [as_values(earlier[name]) for name in names])
+        for key, fun in zip(space.keys(position), earlier["fun"].tolist(), strict=True):
+            costs_at.setdefault(key, []).append(fun)
     pending = {each.id: each.x for each in optimizer.pending}
     recorded, repeated, seen = 0, list[str](), set[float]()
     for row in [row for row, cost in enumerate(costs) if not is_blank(cost)]:
@@ -126,8 +136,7 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
         try:
             if number is None:
                 point = _point_in(sheet, space, row)
-                values = _values_of(point, space)
-                same = [old["fun"] for old in earlier if values == [old[name] for name in names]]
+                same = costs_at.get(space.keys(encode(space, point))[0], [])
                 if np.isclose(same, cost, 1e-12, 0, True).any():
                     repeated.append(f"{sheet.place(row)} has already been added")
                     continue
@@ -153,7 +162,9 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
 
 
 def _values_of(point: Any, space: Space) -> list[Any]:
-    return list(point.values() if space.names else point.tolist())
+    if space.names:
+        return [point.get(name, ABSENT) for name in space.names]
+    return [point] if space.is_bare else as_values(point)
 
 
 def _point_in(sheet: Sheet, space: Space, row: int, default: list[Any] | None = None) -> Any:
@@ -166,7 +177,7 @@ def _point_in(sheet: Sheet, space: Space, row: int, default: list[Any] | None = 
 def _check_point(sheet: Sheet, space: Space, row: int, suggested: Any) -> None:
     """Catch a sheet in which only some columns were sorted."""
     given = _point_in(sheet, space, row, _values_of(suggested, space))
-    apart = np.abs(space.encode([given]) - space.encode([suggested]))[0]
+    apart = np.abs(encode(space, given) - encode(space, suggested))[0]
     if (apart > np.where(space.levels == 0, _ROUNDING * space.span, 0)).any():
         raise ConfigError(
             f"its id was suggested for {show_point(suggested)}. If you tried another point, clear "

@@ -25,18 +25,12 @@ from psokit.options.base import Model, plain
 from psokit.options.references import Function, RelativePath, absolute
 from psokit.options.strategy import Chosen
 from psokit.problem.constraints import Constraint, read_constraints
+from psokit.problem.notation import as_plain, read_variables
 from psokit.problem.table import Table
-from psokit.problem.variables import Variables, as_table, read_variables
 from psokit.swarm.strategies import Mutations
 
 MAX_SWARM_SIZE = 200_000_000
 """The most particles × coordinates. A run holds several arrays of this size, 1.6 GB each."""
-
-
-def _dump_space(space: Variables) -> Any:
-    if isinstance(space, dict):
-        return {name: plain(as_table(variable)) for name, variable in space.items()}
-    return [plain(as_table(variable)) for variable in space]
 
 
 def _read_args(args: Any) -> Any:
@@ -91,9 +85,7 @@ class DaskAddress(Model):
 
 
 _Data = PlainSerializer(plain, when_used="json")
-_Space = Annotated[
-    Any, PlainValidator(read_variables), PlainSerializer(_dump_space, when_used="json")
-]
+_Space = Annotated[Any, PlainValidator(read_variables), PlainSerializer(as_plain, when_used="json")]
 _Executor = Annotated[
     Any,
     PlainValidator(_read_executor, json_schema_input_type=DaskAddress),

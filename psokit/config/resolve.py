@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import secrets
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -28,11 +29,12 @@ from psokit.options.base import explained, normal_name
 from psokit.options.schedule import NO_HORIZON
 from psokit.options.strategy import Strategy
 from psokit.problem.checks import checks_of
+from psokit.problem.given import as_containers, encode, with_starts
 from psokit.problem.judge import Judge
+from psokit.problem.notation import read_variables
 from psokit.problem.objective import Objective
 from psokit.problem.repair import Repair
 from psokit.problem.space import Space
-from psokit.problem.variables import read_variables
 from psokit.search.searcher import Searcher
 from psokit.search.task import Standing, Task
 from psokit.swarm.kernels import Kernels
@@ -135,8 +137,10 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     registry = load_registry(config.plugins)
     objective = choose(registry, "objective", config.objective)
     variables = config.space or _own_space(objective)
-    _check_size(config.particles or 1, len(variables))
-    space = Space(variables)
+    variables = with_starts(variables, config.x0)
+    with explained(key="space"):
+        space = Space(variables)
+    _check_size(config.particles or 1, space.dimensions)
 
     if all(getattr(config, key) is None for key in options_for(Role.BUDGET)):
         config = config.model_copy(update={"iterations": DEFAULT_ITERATIONS})
@@ -144,18 +148,14 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     horizon = _continued(earlier, config) if earlier else config.horizon or budget
     preset = earlier.preset if earlier else {}
     if preset.get("name") != (name := _preset_name(config, preset.get("name"))):
-        facts = {
-            "continuous": int((space.levels == 0).sum()),
-            "residuals": config.residuals,
-            "noisy": config.noisy,
-        }
+        facts = {"space": space, "residuals": config.residuals, "noisy": config.noisy}
         preset = _expand(registry, name, (space.dimensions, horizon.max_evaluations), facts)
     base = preset["options"]
     seed = config.seed
     if seed is None:
         seed = earlier.seed if earlier else secrets.randbits(32)
     with explained(key="x0"):
-        x0 = None if config.x0 is None else space.encode(config.x0)
+        x0 = None if config.x0 is None else encode(space, config.x0)
 
     task = Task(space, Judge(1.0), x0, horizon.max_evaluations, horizon.iterations, None)
     task = replace(task, has_residuals=config.residuals)
@@ -168,7 +168,7 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
         "polish": False if config.polish is False else polish,
         "noisy": base.get("noisy") if config.noisy is None else config.noisy,
         "seed": seed,
-        "x0": None if x0 is None else space.as_containers(config.x0),  # the caller may change it
+        "x0": None if x0 is None else _own_copy(config.x0, space),
         "horizon": None if horizon == budget else horizon,
         # A second run must not need this one's executor, or trip over its checkpoint.
         "executor": config.executor if isinstance(config.executor, DaskAddress) else None,
@@ -183,6 +183,11 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
         for strategy in filter(lambda strategy: strategy.uses_progress, plan.strategies()):
             raise ConfigError(f"{strategy.name!r} {NO_HORIZON}", strategy.kind)
     return plan
+
+
+def _own_copy(x0: Any, space: Space) -> Any:
+    """The caller may go on to change theirs."""
+    return copy(x0) if space.is_bare else as_containers(x0, space.names is not None)
 
 
 def _continued(earlier: Earlier, config: Config) -> Horizon:

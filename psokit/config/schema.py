@@ -13,29 +13,32 @@ from psokit.config.registry import KINDS, Entry, Registry
 from psokit.config.resolve import DEFAULT_PRESET
 from psokit.options.base import plain
 
-_NUMBER = {"type": "number"}
 _FLAG = {"type": "boolean"}
 
 
 def _table(kind: str, required: list[str], **properties: Any) -> dict[str, Any]:
     return {
         "type": "object",
-        "properties": {"type": {"const": kind}, **properties},
+        "properties": {"type": {"const": kind}, "when": {"type": "object"}, **properties},
         "required": required,
         "additionalProperties": False,
     }
 
 
-_RANGE = {"low": _NUMBER, "high": _NUMBER, "log": _FLAG}
-_VARIABLE = {
-    "anyOf": [
-        {"type": "array", "items": _NUMBER, "minItems": 2, "maxItems": 2},
-        _table("real", ["low", "high"], **_RANGE, step={"type": ["number", "null"]}, bounded=_FLAG),
-        _table("integer", ["type", "low", "high"], **_RANGE),
-        _table("choice", ["choices"], choices={"type": "array", "minItems": 1}),
-        _table("binary", ["type"]),
-    ]
-}
+_END = {"anyOf": [{"type": ["number", "null"]}, {"enum": ["inf", "-inf", "Infinity", "-Infinity"]}]}
+_ENDS = {"anyOf": [_END, {"type": "array"}]}
+_COUNT = {"type": ["integer", "array"]}
+_PAIR = {"type": "array", "minItems": 2, "maxItems": 2}
+_RANGE = {"low": _ENDS, "high": _ENDS, "log": _FLAG, "start": _PAIR, "shape": _COUNT}
+_KINDS = [
+    _table("real", [], **_RANGE, step={"type": ["number", "null"]}, bounded=_FLAG),
+    _table("integer", ["type"], **_RANGE),
+    _table("choice", ["choices"], choices={"type": "array", "minItems": 1}),
+    _table("binary", ["type"], shape=_COUNT),
+    _table("permutation", ["type", "items"], items=_COUNT),
+    _table("subset", ["type", "items", "size"], items=_COUNT, size={"type": "integer"}),
+]
+_VARIABLE = {"anyOf": [_PAIR | {"items": _END}, *_KINDS]}
 
 
 def config_schema(registry: Registry) -> dict[str, Any]:
@@ -66,7 +69,10 @@ def config_schema(registry: Registry) -> dict[str, Any]:
             allow("polish", [_FLAG, *forms])
     allow("preset", [{"enum": [entry.name for entry in registry.of_kind("preset")]}])
     named = {"type": "object", "additionalProperties": _VARIABLE}
-    allow("space", [named, {"type": "array", "items": _VARIABLE}])
+    allow(
+        "space",
+        [named, {"type": "array", "items": _VARIABLE}, {"required": ["type"], "anyOf": _KINDS}],
+    )
     properties["$schema"] = {"type": "string"}
     dialect = "https://json-schema.org/draft/2020-12/schema"
     return {"$schema": dialect, **schema, "title": "psokit config", "$defs": definitions}

@@ -198,7 +198,7 @@ class Flight:
         if not inside:
             with blaming(self.parts.boundary):
                 self._rescue()
-        if self._space.has_choices:
+        if self._space.has_ties:
             self._space.break_ties(swarm.position, self._rngs["space"])
         if self._repair is not None:
             self._keep_feasible(self._repair)

@@ -157,9 +157,14 @@ class Ledger:
         logged = self._history[-3] if self._history else 0
         last = (evaluations, best.value, best.excess) if evaluations > logged else ()
         examples = (FailedPoint(space.point(x), cause) for x, cause in self._failures)
-        on_bounds = self._on_bounds() if usable and stop.sound else ""
+        measured = self.standing.uncertainty
+        if measured and not measured.holds_at(space, best.position, cost):  # type: ignore[arg-type]
+            measured = None
+        on_bounds = self._on_bounds(measured) if usable and stop.sound else ""
         values = [] if best.constraints is None or best.is_inferred else best.constraints.tolist()
-        stderr, correlation, doubts = self._uncertainty(usable and feasible and stop.sound)
+        stderr, correlation, doubts = self._uncertainty(
+            measured, usable and feasible and stop.sound
+        )
         sentences = self._complaint(), stop.message, remark, on_bounds, doubts
         return Result(
             x=None if best.position is None else space.point(best.position),
@@ -181,25 +186,24 @@ class Ledger:
             _trials=self._log.so_far(space, self.judge, self._unlogged),
         )
 
-    def _on_bounds(self) -> str:
+    def _on_bounds(self, measured: Uncertainty | None) -> str:
         position = self.standing.best.position
-        if position is None or not (ends := self._space.on_bounds(position)):
+        if position is None or not (
+            ends := self._space.on_bounds(position, measured.held if measured else None)
+        ):
             return ""
         names = variable_names(self._space)
         return f"On a bound: {listed([f'{names[index]} ({side})' for index, side in ends])}."
 
-    def _uncertainty(self, has_ended: bool) -> tuple[Any, Floats | None, str]:
+    def _uncertainty(
+        self, measured: Uncertainty | None, has_ended: bool
+    ) -> tuple[Any, Floats | None, str]:
         """The standard errors and the correlations at the best point, and a remark on them."""
-        space, position, measured = (
-            self._space,
-            self.standing.best.position,
-            self.standing.uncertainty,
-        )
-        if measured is None or position is None or not measured.holds_at(space, position):
+        space = self._space
+        if measured is None:
             is_missed = self._config.residuals and has_ended and not space.levels.all()
             return None, None, "It ended before standard errors could be measured." * is_missed
-        by_name = space.names and dict(zip(space.names, measured.stderr.tolist(), strict=True))
-        return by_name or measured.stderr.copy(), measured.correlation.copy(), measured.remark
+        return measured.shaped(space), measured.correlation.copy(), measured.remark
 
     def _complaint(self) -> str:
         standing = self.standing

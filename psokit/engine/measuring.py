@@ -18,6 +18,7 @@ from psokit.search.searcher import Search, Searcher
 from psokit.search.task import Task
 
 _PATIENCE = 10  # times a measurement's own evaluations, so it never takes over a tenth of a run
+_MOST_TRIES = 3
 _GAIN = 1e-6  # a smaller relative fall in the cost is none
 
 
@@ -32,11 +33,13 @@ class _Stencil(Searcher):
 
     def ask(self, task: Task, state: State, rng: Generator) -> Floats | None:
         assert task.x0 is not None
-        return None if state else uncertainty.stencil(task.space, task.x0[0])
+        return None if state else uncertainty.stencil(task.space, task.x0[0], task.now.uncertainty)
 
     def tell(self, task: Task, trials: Trials, state: State, rng: Generator) -> None:
         state["is_told"] = True
-        task.now.uncertainty = uncertainty.measure(task.space, trials, task.repair)
+        task.now.uncertainty = uncertainty.measure(
+            task.space, trials, task.repair, task.now.uncertainty
+        )
 
 
 class Measuring(Sequence):
@@ -48,21 +51,31 @@ class Measuring(Sequence):
         self._cost, self._quiet_since = math.inf, 0
         self._note_best()
 
+    def _left(self) -> float:
+        standing = self._standing
+        return (standing.max_evaluations or math.inf) - standing.evaluations - standing.awaited
+
     def _has_work(self) -> bool:
         best, measured = self._standing.best, self._standing.uncertainty
-        left = (self._standing.max_evaluations or math.inf) - self._standing.evaluations
-        if best.position is None or best.key[0] > 0 or left < self._size:
+        if best.position is None or best.key[0] > 0 or self._left() < self._size:
             return False
-        return measured is None or not measured.holds_at(self._task.space, best.position)
+        # The last evaluations always measure, or they might move the best and leave it unmeasured.
+        if measured is None or measured.bend or self._left() == self._size:
+            return True
+        return not measured.holds_at(self._task.space, best.position, best.key[1])
 
     def _room(self) -> float:
-        standing = self._standing
+        standing, measured = self._standing, self._standing.uncertainty
         quiet = standing.evaluations - max(self._quiet_since, self._last_polish[1])
         is_due = quiet >= _PATIENCE * self._size or standing.best.key <= (0, self._target)
-        return 0 if is_due and self._has_work() else super()._room()
-
-    def _due_at(self, budget: int | None) -> float:
-        return math.inf if budget is None or budget < 2 * self._size else budget - self._size
+        if (is_due or (measured and measured.bend)) and self._has_work():
+            return 0
+        budget = standing.max_evaluations or math.inf
+        if budget < 2 * self._size:
+            return math.inf
+        # A first measurement must leave time for further ones with shorter steps.
+        is_first = measured is None and budget >= _PATIENCE * _MOST_TRIES * self._size
+        return self._left() - self._size * (_MOST_TRIES if is_first else 1)
 
     def tell(self, trials: Trials) -> None:
         super().tell(trials)

@@ -150,7 +150,7 @@ class Recall(Search):
 
         def collect(points: Floats) -> None:
             if self._task.repair is not None:
-                self._task.repair(points)
+                points = points[self._task.repair.guard.allows(points)]
             for key, point in zip(space.keys(points), points, strict=True):
                 if key not in self._results and key not in self._out and len(found) < count:
                     found[key] = point
@@ -162,9 +162,17 @@ class Recall(Search):
             if best is not None:
                 changed = rng.random((len(points), len(space))) < 2**doublings / len(space)
                 points = np.where(changed[:, space.owners], points, best)
+            if self._task.repair is not None:
+                self._task.repair(points)
             collect(points)
             if len(found) == count:
                 break
+        if not found and best is not None and self._task.repair is not None:
+            for _ in range(_MOST_LOOKS // 256):  # one change may break what a second one mends
+                kinds = rng.choice([*space.moves], 257).tolist()
+                collect(space.varied(space.varied(best, kinds[:1], rng)[0], kinds[1:], rng))
+                if found:
+                    break
         if not found and self._size < math.inf:  # few are left, so look through them
             every = islice(space.every_point(), len(self._results) + _MOST_LOOKS)
             while not found and (block := list(islice(every, 4096))):

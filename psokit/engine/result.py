@@ -16,7 +16,7 @@ from psokit.arrays import Floats, Indices
 from psokit.config.model import Config
 from psokit.engine.trial_log import LoggedTrials
 from psokit.options.base import plain
-from psokit.problem.table import Table
+from psokit.problem.table import Table, as_values
 
 
 class History:
@@ -169,15 +169,24 @@ class Result:
 def show_point(x: Any, most: int = 12) -> str:
     """A point on one line, at full precision."""
     short = reprlib.Repr()
-    short.maxother = short.maxstring = 60
+    short.maxother = short.maxstring = short.maxlist = 60
     if isinstance(x, dict):
-        items, brackets = [f"{name!r}: {short.repr(value)}" for name, value in x.items()], "{}"
+        items, brackets = (
+            [f"{name!r}: {_show_value(value, short)}" for name, value in x.items()],
+            "{}",
+        )
     elif isinstance(x, np.ndarray):
-        items, brackets = [short.repr(value) for value in x[: most + 1].tolist()], "[]"
+        items, brackets = [_show_value(value, short) for value in as_values(x[: most + 1])], "[]"
     else:
-        return repr(x)
+        return _show_value(x, short)
     rest = f", ... {len(x) - most:,} more" if len(x) > most else ""
     return brackets[0] + ", ".join(items[:most]) + rest + brackets[1]
+
+
+def _show_value(value: Any, short: reprlib.Repr) -> str:
+    if isinstance(value, np.ndarray):
+        return " ".join(np.array2string(value, threshold=50, separator=", ").split())
+    return short.repr(value)
 
 
 def _finite(value: Any) -> Any:

@@ -102,7 +102,8 @@ class LoggedTrials:
 
 def _tabulate(trials: Trials, space: Space) -> Table:
     table: dict[str, NDArray[Any]] = {"id": trials.ids}
-    table |= zip(columns.variable_columns(space), space.columns(trials.position), strict=True)
+    variables, blanks = columns.variable_table(space, trials.position)
+    table |= variables
     table["fun"] = trials.values[:, 0]
     if trials.constraints is not None:
         names = columns.unique(trials.judge.names, [*table, *columns.FIXED], "constraint")
@@ -121,7 +122,7 @@ def _tabulate(trials: Trials, space: Space) -> Table:
     keys = [key for key in dict.fromkeys(k for info in infos for k in info) if key[:1] != "_"]
     for key, name in zip(keys, columns.unique(keys, table, "info"), strict=True):
         table[name] = _as_column([info.get(key) for info in infos])
-    return Table(table)
+    return Table(table, blanks)
 
 
 def _as_column(values: list[Any]) -> NDArray[Any]:

@@ -18,9 +18,10 @@ from psokit.evaluation.stopwatch import Stopwatch
 from psokit.problem import returns
 from psokit.problem.arguments import Calling
 from psokit.problem.checks import ConstraintFailed, checks_of, doubtful_size
+from psokit.problem.judge import Judge
 from psokit.problem.numbers import Unreadable, in_row_order
 from psokit.problem.residuals import SumsOfSquares, as_rows
-from psokit.problem.trials import Results
+from psokit.problem.trials import Results, Trials
 
 _FLOAT = np.dtype(np.float64)
 
@@ -54,7 +55,11 @@ class Scorer:
             coordinates = coordinates[:-1]
         try:
             if self.vectorized:
-                whole = self.read(coordinates, self._objective.batch(coordinates))
+                whole = (
+                    self.read(coordinates, self._objective.batch(coordinates))
+                    if self.space.conditions is None
+                    else self._group_by_group(coordinates)
+                )
                 self._doubtful_size = 0
                 whole.seconds = (perf_counter() - started) / len(coordinates)
                 return whole, None, 0.0
@@ -64,6 +69,18 @@ class Scorer:
         except BaseException as error:
             results, failure = None, as_failure(error, located=False)
         return results, failure, perf_counter() - started
+
+    def _group_by_group(self, coordinates: Floats) -> Results:
+        """One call for each set of active variables."""
+        judge, parts = Judge(self.sign, [check.constraint for check in self._checks]), []
+        for rows in self.space.groups(coordinates):
+            points = coordinates[rows]
+            results = self.read(points, self._objective.batch(points))
+            parts.append(Trials(rows, points, judge).fill(results))
+        whole = Trials.join(parts)
+        whole = whole[whole.ids.argsort()]
+        widths = () if whole.constraints is None else judge.widths or ()
+        return Results(whole.values, whole.constraints, widths, whole.info, 0.0, whole.residuals)
 
     def read(self, coordinates: Floats, returned: Any) -> Results:
         """Read what was returned for a batch, and evaluate its constraints."""

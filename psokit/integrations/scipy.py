@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +13,7 @@ from scipy.optimize import OptimizeResult
 from psokit.api.functions import minimize
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
+from psokit.options.base import explained
 from psokit.problem.constraints import Constraint
 from psokit.problem.variables import Real
 
@@ -33,7 +33,7 @@ def pso(
     """`scipy.optimize.minimize(f, x0, bounds=..., method=pso, options={...})`.
 
     `options` are those of `psokit.minimize`, or SciPy's `maxiter`, `maxfev` and `disp`. A variable
-    with no bounds starts within `max(1, |x0|)` of `x0`, and may go anywhere.
+    with an open end starts within `max(1, |x0|)` of `x0`.
     """
     for unused in ("jac", "hess", "hessp", "tol"):
         if options.pop(unused, None) is not None:
@@ -69,17 +69,8 @@ def _space(bounds: Any, x0: Any) -> list[Real]:
         bounds *= len(x0)
     if len(bounds) != len(x0):
         raise ConfigError(f"there are {len(bounds)} for the {len(x0)} values of x0", "bounds")
-    space = []
-    for index, ((low, high), start) in enumerate(zip(bounds, x0, strict=True)):
-        open_below, open_above = low in (None, -math.inf), high in (None, math.inf)
-        if open_below != open_above:
-            raise ConfigError(
-                "a swarm needs both ends of a range: give a finite one", f"bounds.{index}"
-            )
-        reach = max(1.0, abs(start))
-        unbounded = Real(start - reach, start + reach, bounded=False)
-        space.append(unbounded if open_below else Real(low, high))
-    return space
+    with explained(key="bounds"):
+        return [Real(low, high).checked() for low, high in bounds]
 
 
 def _constraint(entry: Any) -> Any:

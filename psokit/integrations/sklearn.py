@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numbers
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,13 +31,14 @@ class SwarmSearchCV(BaseSearchCV):  # type: ignore[misc]
     """Like `RandomizedSearchCV`, with a swarm choosing the `n_iter` distinct candidates.
 
     In `param_distributions` a value is a psokit variable, a list of choices, or a
-    distribution from `scipy.stats`. `options` go to `psokit.Optimizer`.
+    distribution from `scipy.stats`. Given a list of such dicts, it searches which to use as well.
+    `options` go to `psokit.Optimizer`.
     """
 
     def __init__(
         self,
         estimator: Any,
-        param_distributions: Mapping[str, Any],
+        param_distributions: Mapping[str, Any] | Sequence[Mapping[str, Any]],
         *,
         n_iter: int = 60,
         options: Mapping[str, Any] | None = None,
@@ -68,8 +70,6 @@ class SwarmSearchCV(BaseSearchCV):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and refit the best candidate."""
-        if not isinstance(self.param_distributions, Mapping):
-            raise ConfigError("expected one dict of parameters", "param_distributions")
         if not isinstance(self.n_iter, numbers.Integral) or self.n_iter < 1:
             raise ConfigError(f"should be 1 or more (got {self.n_iter!r})", "n_iter")
         self._folds: _SameFolds = _SameFolds(self.cv, y, is_classifier(self.estimator))
@@ -82,7 +82,7 @@ class SwarmSearchCV(BaseSearchCV):  # type: ignore[misc]
     def _run_search(self, evaluate_candidates: Callable[..., Any]) -> None:
         random = check_random_state(self.random_state)
         seed = random.randint(2**31 - 1)
-        read = {name: _read(given, random) for name, given in self.param_distributions.items()}
+        space, parameters = _read_all(self.param_distributions, random)
         options: dict[str, Any] = {
             "preset": "adaptive",
             "seed": seed,
@@ -94,7 +94,7 @@ class SwarmSearchCV(BaseSearchCV):  # type: ignore[misc]
             "max_evaluations": _PATIENCE * self.n_iter,
         }
         optimizer = Optimizer(
-            {name: variable for name, (variable, _) in read.items()},
+            space,
             direction="maximize",
             **options | dict(self.options or {}),
         )
@@ -102,7 +102,7 @@ class SwarmSearchCV(BaseSearchCV):  # type: ignore[misc]
         failure, fitted = None, False
         while not optimizer.done and len(scores) < self.n_iter:
             asked = [
-                {name: read[name][1](value) for name, value in point.items()}
+                dict(parameters[key](value) for key, value in point.items() if key in parameters)
                 for point in optimizer.ask()
             ]
             new = {key: params for params in asked if (key := _key(params)) not in scores}
@@ -148,6 +148,27 @@ class _SameFolds:
         return self._folds or []
 
 
+def _read_all(given: Any, random: Any) -> tuple[dict[str, Variable], dict[str, Callable[..., Any]]]:
+    """The space, and for its variables the functions that give a parameter's name and value."""
+    tables = [given] if isinstance(given, Mapping) else given
+    if not (
+        isinstance(tables, Sequence) and tables and all(isinstance(t, Mapping) for t in tables)
+    ):
+        raise ConfigError("expected a dict of parameters, or a list of them", "param_distributions")
+    several = len(tables) > 1
+    space: dict[str, Variable] = {"dict": Choice(range(len(tables)))} if several else {}
+    parameters: dict[str, Callable[..., Any]] = {}
+    for index, table in enumerate(tables):
+        prefix = f"{index}." * several
+        for name, distribution in table.items():
+            variable, convert = _read(distribution, random)
+            when = {prefix + parent: values for parent, values in (variable.when or {}).items()}
+            when |= {"dict": [index]} if several else {}
+            space[prefix + name] = replace(variable, when=when or None)
+            parameters[prefix + name] = lambda value, name=name, f=convert: (name, f(value))
+    return space, parameters
+
+
 def _read(given: Any, random: Any) -> tuple[Any, Callable[[Any], Any]]:
     """A variable for the swarm, and the function from its value to the parameter's."""
     if hasattr(given, "ppf"):
@@ -179,6 +200,10 @@ def _gives_integers(distribution: Any) -> bool:
 
 
 def _key(params: Mapping[str, Any]) -> tuple[Any, ...]:
-    # With the type, since 1 and 1.0 are different parameters to scikit-learn.
-    plain = numbers.Number | str
-    return tuple((type(v), v) if isinstance(v, plain) else id(v) for v in params.values())
+    def identity(value: Any) -> Any:
+        if isinstance(value, list | np.ndarray):
+            return tuple(map(identity, value))
+        # With the type, since 1 and 1.0 are different parameters to scikit-learn.
+        return (type(value), value) if isinstance(value, numbers.Number | str) else id(value)
+
+    return tuple((name, identity(params[name])) for name in sorted(params))

@@ -118,7 +118,7 @@ def normal_name(name: str) -> str:
 def plain(value: Any) -> Any:
     """The user's data as JSON can hold it. Other objects become their text."""
     if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
+        return value.tolist() if value.dtype.kind in "fiub" else plain(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

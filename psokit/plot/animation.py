@@ -15,11 +15,11 @@ from psokit.files import replacing
 from psokit.plot.curves import recorded_positions, space_of
 from psokit.plot.style import COLOURS, axes_or_new
 from psokit.problem.space import Space
-from psokit.problem.variables import Real, read_variables
+from psokit.problem.variables import Real
 
 
 def check_two_dimensional(space: Space) -> None:
-    if not space.dimensions == len(space) == 2:
+    if not space.dimensions == len(space) == 2 or space.has_ties:
         raise ConfigError("an animation needs exactly two numeric variables, neither fixed")
 
 
@@ -68,10 +68,8 @@ def _draw_contour(ax: Axes, result: Result, space: Space, grid: int) -> None:
 
 
 def _label(ax: Axes, result: Result, space: Space) -> None:
-    given = read_variables(result.config.space)
-    variables = given.values() if isinstance(given, dict) else given
     names = space.names or ("x[0]", "x[1]")
-    for axis, name, variable in zip((ax.xaxis, ax.yaxis), names, variables, strict=True):
+    for axis, name, variable in zip((ax.xaxis, ax.yaxis), names, space.variables, strict=True):
         stepped = isinstance(variable, Real) and variable.step
         form = "ln {}" if getattr(variable, "log", False) else "{}, in steps" if stepped else "{}"
         axis.set_label_text(form.format(name), parse_math=False)

@@ -9,8 +9,8 @@ from psokit.arrays import Floats
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.plot.style import axes_or_new, tidy
+from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
-from psokit.problem.variables import read_variables
 
 _LARGEST = 1e100
 

@@ -16,7 +16,7 @@ from psokit.plot.curves import drawable, scale_for, space_of
 from psokit.plot.style import COLOURS, tidy
 from psokit.problem.columns import variable_columns, variable_names
 from psokit.problem.table import as_text
-from psokit.problem.variables import Choice
+from psokit.problem.variables import Choice, Permutation, Subset, Variable
 
 MOST_PANELS = 12
 _MOST_DOTS = 4000
@@ -30,7 +30,10 @@ def parameters(
     known = variable_names(space)
     for name in set(names or ()) - set(known):
         raise ConfigError(f"there is no variable {name!r}. {suggest(name, known)}", "names")
-    chosen = [known.index(name) for name in (names or known)[:MOST_PANELS]]
+    indices = map(known.index, names) if names else range(len(known))
+    chosen = [index for index in indices if has_panel(space.variables[index])][:MOST_PANELS]
+    if not chosen:
+        raise ConfigError("only a single number or choice can be drawn", "names")
     across = min(len(chosen), 4)
     down = math.ceil(len(chosen) / across)
     if figure is None:
@@ -80,12 +83,16 @@ def parameters(
     return panels[: len(chosen)]
 
 
+def has_panel(variable: Variable) -> bool:
+    return not (isinstance(variable, Permutation | Subset) or getattr(variable, "shape", None))
+
+
 def _places(axes: Axes, column: Any, variable: Any) -> Any:
     if not isinstance(variable, Choice):
         axes.set_xscale("log" if getattr(variable, "log", False) else "linear")
-        return column
+        return column.astype(np.float64)  # NaN where it is inactive
     labels = [as_text(choice)[:14] for choice in variable.choices]
     axes.set_xticks(range(len(labels)), labels, parse_math=False, rotation=45 * (len(labels) > 4))
     axes.set_xlim(-0.5, len(labels) - 0.5)
     places = {id(choice): place for place, choice in enumerate(variable.choices)}
-    return np.array([places[id(choice)] for choice in column])
+    return np.array([places.get(id(choice), np.nan) for choice in column])

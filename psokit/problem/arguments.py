@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import repeat
+from inspect import Parameter
+from itertools import compress, repeat
 from types import FunctionType
 from typing import Any
 
@@ -26,22 +27,27 @@ class Call:
     vectorized: bool
 
     def batch(self, coordinates: Floats) -> Any:
-        """What a vectorized function returns for all the points."""
+        """What a vectorized function returns for points that have the same active variables."""
         if self.space.names is None:
             return self.function(self.space.matrix(coordinates))
-        columns = self.space.columns(coordinates)
-        return self.function(dict(zip(self.space.names, columns, strict=True)))
+        return self.function(_named_columns(self.space, coordinates))
 
     def each(self, coordinates: Floats) -> Iterator[Any]:
         """What the function returns for each point, called as the iterator advances."""
         return map(self.function, self.space.points(coordinates))
 
 
+def _named_columns(space: Space, coordinates: Floats) -> dict[str, Any]:
+    assert space.names is not None
+    columns = zip(space.names, space.columns(coordinates), strict=True)
+    return dict(compress(columns, space.active(coordinates[:1])[0]))
+
+
 class ArrayCall(Call):
     """A function of one point as an array, whether or not the variables have names."""
 
     def each(self, coordinates: Floats) -> Iterator[Any]:
-        return map(self.function, self.space.matrix(coordinates))
+        return map(self.function, self.space.flat(coordinates))
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,23 @@ class SpreadCall(Call):
 
 
 @dataclass(frozen=True)
+class KeywordCall(Call):
+    """A function that gets only the active variables, and so gets each by its name."""
+
+    constants: Mapping[str, Any] = field(default_factory=dict)
+
+    def batch(self, coordinates: Floats) -> Any:
+        return self._call(_named_columns(self.space, coordinates))
+
+    def each(self, coordinates: Floats) -> Iterator[Any]:
+        return map(self._call, self.space.points(coordinates))
+
+    def _call(self, values: Mapping[str, Any]) -> Any:
+        spelt = {unicodedata.normalize("NFKC", name): value for name, value in values.items()}
+        return _unwrapped(self.function)(**spelt, **self.constants)
+
+
+@dataclass(frozen=True)
 class Calling:
     """A run's convention for calling plain functions: f(x, *args), or f(x=..., y=...)."""
 
@@ -103,10 +126,48 @@ class Calling:
                 raise ConfigError("this is also the name of a variable or an arg", f"paths.{name}")
             keywords[name] = count + len(constants)
             constants.append(path)
+        if self.space.conditions is not None:
+            return self._by_keywords(function, positional, keywords, constants)
         positional, keywords = _match(_unwrapped(function), positional, keywords)
         if not names and not constants:
             return Call(function, self.space, self.vectorized)
         return SpreadCall(function, self.space, self.vectorized, constants, positional, keywords)
+
+    def _by_keywords(
+        self,
+        function: Callable[..., Any],
+        positional: list[int],
+        keywords: dict[str, int],
+        constants: list[Any],
+    ) -> Call:
+        space, plain = self.space, _unwrapped(function)
+        _match(plain, positional, keywords)
+        parameters = _parameters(plain)
+        for name, variable in zip(space.names or (), space.variables, strict=True):
+            if variable.when and name in parameters and parameters[name].default is Parameter.empty:
+                raise ConfigError(
+                    f"{name!r} is not passed while it is inactive: give that parameter a default, "
+                    f"as in {name}=None"
+                )
+        unnamed = [name for name in parameters if name not in keywords]
+        places = keywords | dict(zip(unnamed, positional, strict=False))
+        if len(unnamed) < len(positional):
+            raise ConfigError("with conditional variables, give them as a dict", "args")
+        given = {
+            name: constants[at - len(space)] for name, at in places.items() if at >= len(space)
+        }
+        return KeywordCall(function, space, self.vectorized, given)
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, Parameter]:
+    """Those that can be passed by name."""
+    try:
+        parameters = inspect.signature(function).parameters.items()
+    except (TypeError, ValueError):
+        return {}
+    return {
+        name: p for name, p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
+    }
 
 
 def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:

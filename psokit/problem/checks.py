@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats
+from psokit.errors import ConfigError
 from psokit.options.base import explained
 from psokit.problem import returns
 from psokit.problem.arguments import ArrayCall, Calling
@@ -22,7 +23,8 @@ class ConstraintFailed(Exception):
 
 def doubtful_size(space: Space) -> int:
     """A function of one point would take a batch of this size for one, and give as many values."""
-    return len(space) if space.names is None and len(space) > 1 else 0
+    size = (space.codings[0].shape or (0,))[0] if space.is_bare else len(space)
+    return size if space.names is None and size > 1 else 0
 
 
 class Check:
@@ -32,6 +34,8 @@ class Check:
         self.constraint, self.label = constraint, constraint.label(index)
         self._doubtful_size = doubtful_size(space)
         with explained(key=f"constraints.{index}"):
+            if constraint.takes_array and space.conditions is not None:
+                raise ConfigError("an array cannot leave out inactive variables: take them by name")
             self._call = (
                 ArrayCall(constraint.function, space, vectorized=False)
                 if constraint.takes_array
@@ -56,8 +60,15 @@ class Check:
         return table
 
     def _batch(self, coordinates: Floats) -> Floats:
+        if self._call.space.conditions is None:
+            return self._group(coordinates)
+        groups = self._call.space.groups(coordinates)
+        rows = [row for group in groups for row in self._group(coordinates[group])]
+        return self.as_table([rows[at] for at in np.concatenate(groups).argsort()], len(rows))
+
+    def _group(self, coordinates: Floats) -> Floats:
         if len(coordinates) == self._doubtful_size:
-            return np.concatenate([self._batch(part) for part in np.split(coordinates, [-1])])
+            return np.concatenate([self._group(part) for part in np.split(coordinates, [-1])])
         try:
             returned = self._call.batch(coordinates)
             if isinstance(returned, list | tuple) and as_array(returned).ndim == 2:

@@ -6,20 +6,43 @@ A name that is already taken gets a prefix, so a variable called `fun` is in the
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
+
+from psokit.arrays import Floats, Mask
 from psokit.problem.constraints import Constraint
 from psokit.problem.space import Space
+from psokit.problem.table import as_values
 
 FIXED = ("id", "fun", "feasible", "status", "cause", "seconds")
 OUTCOME = "outcome"
 
 
 def variable_names(space: Space) -> list[str]:
+    if space.is_bare:
+        return ["x"]
     return list(space.names or (f"x{index}" for index in range(len(space))))
 
 
 def variable_columns(space: Space) -> list[str]:
     return unique(variable_names(space), FIXED, "x")
+
+
+def variable_table(space: Space, position: Floats) -> tuple[dict[str, Any], dict[str, Mask]]:
+    """The variables' columns, and where each is blank since its variable is inactive.
+
+    Such a cell holds NaN in a column of real numbers, and else None.
+    """
+    table = dict(zip(variable_columns(space), space.columns(position), strict=True))
+    blanks = {}
+    for name, variable, is_on in zip(table, space.variables, space.active(position).T, strict=True):
+        if variable.when:
+            column, blanks[name] = table[name], ~is_on
+            if column.dtype != np.float64:
+                column = table[name] = np.fromiter(as_values(column), object, len(column))
+            column[~is_on] = None
+    return table, blanks
 
 
 def constraint_stems(constraints: Sequence[Constraint]) -> list[str]:

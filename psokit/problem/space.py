@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from psokit.arrays import Floats, Indices, Mask
-from psokit.errors import ConfigError, suggest
 from psokit.options.base import explained
-from psokit.problem.encoding import Coding, Logarithm, OneHot, Whole, coding_of
-from psokit.problem.variables import Variables
+from psokit.problem.arrangements import Arrangement
+from psokit.problem.codings import coding_of
+from psokit.problem.conditions import Conditions
+from psokit.problem.encoding import Coding, OneHot, Whole
+from psokit.problem.table import as_values
+from psokit.problem.variables import Variable, Variables
 
 _ON_BOUND = 1e-8  # of a range
 
@@ -26,93 +28,214 @@ class Space:
 
     def __init__(self, variables: Variables) -> None:
         self.names = tuple(variables) if isinstance(variables, dict) else None
-        listed = list(variables.values()) if isinstance(variables, dict) else variables
-        self.variables = listed
-        distinct = {id(variable): variable for variable in listed}
-        shared = {key: coding_of(variable) for key, variable in distinct.items()}
-        self._codings = [shared[id(variable)] for variable in listed]
+        self.is_bare = isinstance(variables, Variable)
+        """Whether it is one variable, whose value is then the whole point."""
+        self.variables = listed = listed_variables(variables)
+        shared: dict[int, Coding] = {}
+        for index, variable in enumerate(listed):
+            if id(variable) not in shared:
+                with explained(key=self.names[index] if self.names else str(index)):
+                    shared[id(variable)] = coding_of(variable)
+        self.codings = [shared[id(variable)] for variable in listed]
         self._plain = all(type(coding) is Coding for coding in shared.values())
-        dtypes = {coding.dtype for coding in shared.values()}
+        dtypes = {object if coding.shape else coding.dtype for coding in shared.values()}
         self._dtype = dtypes.pop() if len(dtypes) == 1 else object
 
-        widths = [coding.width for coding in self._codings]
-        self._starts = np.cumsum([0, *widths]).tolist()
-        self.is_point = not any(widths)
-        # A swarm needs a coordinate to fly in, even where every variable is fixed.
-        owners = [c for c in self._codings for _ in range(c.width)] or [Coding(0.0, 1.0)]
-        self.dimensions = len(owners)
-        self.lower = _constant([owner.lower for owner in owners])
-        self.upper = _constant([owner.upper for owner in owners])
-        self.range_low = _constant([owner.low for owner in owners])
-        self.range_high = _constant([owner.high for owner in owners])
-        self.span = _constant(self.range_high - self.range_low)
-        self.levels = _constant([owner.levels for owner in owners], np.int64)
-        self._choices = [
-            (coding, start)
-            for coding, start in zip(self._codings, self._starts, strict=False)
-            if isinstance(coding, OneHot)
-        ]
-        self.has_choices = bool(self._choices)
+        self._widths = [coding.width for coding in self.codings]
+        starts = np.cumsum([0, *self._widths]).tolist()
+        self.blocks = list(map(slice, starts, starts[1:]))
+        """The coordinates of each variable."""
+        self.is_point = not starts[-1]
+        self.dimensions = starts[-1] or 1  # a swarm needs one to fly in, even if all are fixed
+        self.lower, self.upper, self.range_low, self.range_high = (
+            self._each([getattr(coding, name) for coding in self.codings], otherwise)
+            for name, otherwise in (("lower", 0.0), ("upper", 1.0), ("low", 0.0), ("high", 1.0))
+        )
+        self.span = self.range_high - self.range_low
+        self.span.flags.writeable = False
+        self.levels = self._each([coding.levels for coding in self.codings], 0)
+
+        has_conditions = any(variable.when for variable in listed)
+        self.conditions = (
+            Conditions(self.names, listed, self.codings, self.blocks) if has_conditions else None
+        )
+        placed = [] if self._plain else list(zip(self.codings, self.blocks, strict=True))
+        self._ranked = [(c, block) for c, block in placed if isinstance(c, OneHot | Arrangement)]
+        self.has_ties = bool(self._ranked)
+
+    def _each(self, values: Sequence[Any], otherwise: Any) -> NDArray[Any]:
+        """A number for each coordinate, from a number or an array for each variable."""
+        dtype = type(otherwise)
+        numbers = [0 if getattr(value, "ndim", 0) else value for value in values]
+        array = np.array(numbers, dtype=dtype).repeat(self._widths)
+        for value, block in zip(values, self.blocks, strict=True):
+            if getattr(value, "ndim", 0):
+                array[block] = value
+        array = array if len(array) else np.array([otherwise])
+        array.flags.writeable = False
+        return array
+
+    def _of_kind(self, kind: type[Coding], log: bool | None = None) -> Mask:
+        inner = [getattr(coding, "inner", coding) for coding in self.codings]
+        return self._each([isinstance(c, kind) and log in (None, c.log) for c in inner], False)
 
     def __len__(self) -> int:
-        return len(self._codings)
-
-    def columns(self, coordinates: Floats) -> list[NDArray[Any]]:
-        """The values of each variable."""
-        if self._plain:
-            return list(coordinates.T.copy())
-        return [
-            coding.decode(coordinates[:, start : start + coding.width])
-            for coding, start in zip(self._codings, self._starts, strict=False)
-        ]
-
-    def lists(self, coordinates: Floats) -> list[list[Any]]:
-        """The values of each variable, as Python objects."""
-        if self._plain:
-            return coordinates.T.tolist()  # type: ignore[no-any-return]
-        return [column.tolist() for column in self.columns(coordinates)]
-
-    def matrix(self, coordinates: Floats) -> NDArray[Any]:
-        """A row for each point: floats, integers, or objects where the kinds are mixed."""
-        if self._plain:
-            return coordinates.copy()
-        return np.stack(self.columns(coordinates), axis=1, dtype=self._dtype)
-
-    def points(self, coordinates: Floats) -> Any:
-        """A list of dicts if the variables have names, else a matrix."""
-        if self.names is None:
-            return self.matrix(coordinates)
-        rows = zip(*self.lists(coordinates), strict=True)
-        return [dict(zip(self.names, row, strict=True)) for row in rows]
-
-    def point(self, coordinates: Floats) -> Any:
-        return self.points(coordinates[None])[0]
-
-    @cached_property
-    def point_count(self) -> float:
-        """How many points it has; infinite if a variable is continuous, or there are over 1e18."""
-        count = 1.0
-        for coding in self._codings:
-            if (count := count * coding.count) > 1e18:
-                return math.inf
-        return int(count)
+        return len(self.codings)
 
     @cached_property
     def owners(self) -> Indices:
         """The variable that each coordinate belongs to."""
-        owners = np.repeat(np.arange(len(self)), np.diff(self._starts))
-        return owners if len(owners) else np.zeros(1, dtype=np.intp)
+        return self._each(range(len(self)), 0)
 
     @cached_property
     def logarithmic(self) -> Mask:
         """Which coordinates are the logarithms of real variables."""
-        return np.isin(np.arange(self.dimensions), self._logarithms)
+        return self._of_kind(Coding, log=True) & (self.levels == 0)  # type: ignore[no-any-return]
 
     @cached_property
     def whole(self) -> Mask:
         """Which coordinates are rounded to the nearest whole number."""
-        columns, logarithmic, _, _ = self._whole_numbers
-        return np.isin(np.arange(self.dimensions), columns[~logarithmic])
+        return self._of_kind(Whole, log=False)
+
+    @cached_property
+    def numeric(self) -> Mask:
+        """Which coordinates stand for numbers, so that near values have near coordinates."""
+        return (self.levels == 0) | self._of_kind(Whole)  # type: ignore[no-any-return]
+
+    @cached_property
+    def arranged(self) -> Mask:
+        """Which coordinates belong to orders and subsets."""
+        return self._of_kind(Arrangement)
+
+    # From coordinates to values.
+
+    def columns(self, coordinates: Floats) -> list[NDArray[Any]]:
+        """The values of each variable, active or not."""
+        if self._plain:
+            return list(coordinates.T.copy())
+        placed = zip(self.codings, self.blocks, strict=True)
+        return [coding.decode(coordinates[:, block]) for coding, block in placed]
+
+    def lists(self, coordinates: Floats) -> list[list[Any]]:
+        """The values of each variable, as Python objects and arrays."""
+        if self._plain:
+            return coordinates.T.tolist()  # type: ignore[no-any-return]
+        return list(map(as_values, self.columns(coordinates)))
+
+    def matrix(self, coordinates: Floats) -> NDArray[Any]:
+        """A row for each point: floats, integers, or objects where the kinds are mixed."""
+        if self.is_bare:
+            return self.columns(coordinates)[0]
+        if self._plain:
+            return coordinates.copy()
+        columns = [c if c.ndim == 1 else np.fromiter(c, object) for c in self.columns(coordinates)]
+        return np.stack(columns, axis=1, dtype=self._dtype)
+
+    def flat(self, coordinates: Floats) -> NDArray[Any]:
+        """A row for each point, in which an array's elements stand side by side."""
+        if self._dtype is not object and not self.is_bare:
+            return self.matrix(coordinates)
+        return np.hstack([c.reshape(len(c), -1) for c in self.columns(coordinates)])
+
+    def points(self, coordinates: Floats) -> Any:
+        """A list of dicts of the active variables if they have names, else a matrix."""
+        if self.names is None:
+            return self.matrix(coordinates)
+        rows = zip(*self.lists(coordinates), strict=True)
+        if self.conditions is None:
+            return [dict(zip(self.names, row, strict=True)) for row in rows]
+        return [
+            {name: value for name, value, is_on in zip(self.names, row, own, strict=True) if is_on}
+            for row, own in zip(rows, self.conditions.active(coordinates).tolist(), strict=True)
+        ]
+
+    def point(self, coordinates: Floats) -> Any:
+        return self.points(coordinates[None])[0]
+
+    def active(self, coordinates: Floats) -> Mask:
+        """For each point, which of the variables exist."""
+        if self.conditions is None:
+            return np.broadcast_to(True, (len(coordinates), len(self)))
+        return self.conditions.active(coordinates)
+
+    def groups(self, coordinates: Floats) -> list[Indices]:
+        """The rows, in sets that have the same active variables."""
+        _, group = np.unique(self.active(coordinates), axis=0, return_inverse=True)
+        return [np.flatnonzero(group == each) for each in dict.fromkeys(group.ravel().tolist())]
+
+    def free(self, position: Floats) -> Indices:
+        """The coordinates that can change smoothly at this position."""
+        is_free = (self.levels == 0) & self.active(position[None])[0, self.owners]
+        return np.flatnonzero(is_free & (not self.is_point))
+
+    # Telling points apart.
+
+    def identities(self, coordinates: Floats) -> Floats:
+        """In the shape of the positions: numbers that are equal where the user's values are."""
+        same = coordinates + 0.0  # which makes -0.0 the same as 0.0
+        if not self._plain:
+            whole, others = self._identified
+            same[:, whole] = np.floor(same[:, whole] + 0.5).clip(*self._whole_ends) + 0.0
+            for coding, block in others:
+                same[:, block] = coding.identify(coordinates[:, block])
+        if self.conditions is not None:
+            same[~self.conditions.active(coordinates)[:, self.owners]] = 0.0
+        return same
+
+    def keys(self, coordinates: Floats) -> list[bytes]:
+        """For each position, its `identities` as bytes."""
+        row = np.dtype((np.void, 8 * self.dimensions))
+        return self.identities(coordinates).view(row).ravel().tolist()  # type: ignore[return-value]
+
+    @cached_property
+    def _identified(self) -> tuple[Indices, list[tuple[Coding, slice]]]:
+        """The whole numbers, which are rounded all at once, and the variables that need more."""
+        placed = zip(self.codings, self.blocks, strict=True)
+        return np.flatnonzero(self.whole), [
+            *self._ranked,
+            *(each for each in placed if each[0].log),
+        ]
+
+    @cached_property
+    def _whole_ends(self) -> tuple[Floats, Floats]:
+        return self.lower[self.whole] + 0.5, self.upper[self.whole] - 0.5
+
+    @cached_property
+    def point_count(self) -> float:
+        """How many points it has; infinite if a variable is continuous, or there are over 1e18."""
+        if self.conditions is not None:
+            count = self.conditions.point_count(self.range_low)
+        else:
+            count = math.prod(float(coding.count) for coding in self.codings)
+        return math.inf if count > 1e18 else int(count)
+
+    def every_point(self) -> Iterator[Floats]:
+        """The position of each point of a finite space."""
+        varied = [index for index, width in enumerate(self._widths) if width]
+        conditions = self.conditions or Conditions((), (), self.codings, self.blocks)
+        return conditions.cases(self.range_low.copy(), varied)
+
+    def at_bounds(self, position: Floats) -> tuple[Mask, Mask]:
+        """Which coordinates are at their lower bound, and which at their upper. No bit is."""
+        is_on = self.active(position[None])[0, self.owners] & (not self.is_point)
+        here, masks = self.identities(position[None])[0], []
+        for bound in (self.lower, self.upper):
+            reach = _ON_BOUND * np.minimum(self.span, np.maximum(np.abs(bound), 1.0))
+            is_near = (np.abs(position - bound) <= reach) & (self.levels == 0)
+            is_whole = self.numeric & (self.levels > 2)
+            at_end = self.identities(np.where(is_whole, bound, position)[None])[0] == here
+            masks.append(is_on & (is_near | (is_whole & at_end)))
+        return masks[0], masks[1]
+
+    def on_bounds(self, position: Floats, among: Mask | None = None) -> list[tuple[int, str]]:
+        """The variables that are at an end of their range, each with "lower" or "upper"."""
+        masks = [mask if among is None else mask & among for mask in self.at_bounds(position)]
+        sides = zip(("lower", "upper"), masks, strict=True)
+        return sorted(
+            (owner, side) for side, mask in sides for owner in np.unique(self.owners[mask]).tolist()
+        )
+
+    # For searches.
 
     def sizes(self, position: Floats) -> Floats:
         """For each coordinate, a length against which a step from here counts as small.
@@ -125,127 +248,35 @@ class Space:
         rounding = 1e8 * np.spacing(np.abs(position))
         return np.maximum(size.clip(1e-4 * extent, self.span), rounding)  # type: ignore[no-any-return]
 
-    def every_point(self) -> Iterator[list[float]]:
-        """The coordinates of each point of a finite space."""
-        for parts in itertools.product(*(coding.coordinates_of_each() for coding in self._codings)):
-            yield [coordinate for part in parts for coordinate in part]
-
-    def keys(self, coordinates: Floats) -> list[bytes]:
-        """For each position, bytes that are equal where the user's values are."""
-        same = coordinates + 0.0  # which makes -0.0 the same as 0.0
-        if not self._plain:
-            columns, logarithmic, first, last = self._whole_numbers
-            numbers = same[:, columns]
-            numbers[:, logarithmic] = np.exp(numbers[:, logarithmic])
-            same[:, columns] = np.floor(numbers + 0.5).clip(first, last) + 0.0
-            for start in self._logarithms:
-                same[:, start] = np.exp(same[:, start].copy())
-            for coding, start in self._choices:
-                block = same[:, start : start + coding.width]
-                block[:] = block.argmax(axis=1)[:, None]
-        return same.view(self._row).ravel().tolist()  # type: ignore[return-value]
+    def break_ties(self, coordinates: Floats, rng: Generator) -> None:
+        """Leave no doubt about the value of a choice, an order or a subset."""
+        for coding, block in self._ranked:
+            coding.break_ties(coordinates[:, block], rng)
 
     @cached_property
-    def _row(self) -> np.dtype[np.void]:
-        return np.dtype((np.void, 8 * self.dimensions))
+    def moves(self) -> dict[str, Indices]:
+        """The kinds of small change that fit its variables, and the coordinates that each fits."""
+        kinds = dict.fromkeys(kind for c in self.codings if c.width for kind in c.moves)
+        fits = ([kind in coding.moves for coding in self.codings] for kind in kinds)
+        return {k: np.flatnonzero(self._each(f, False)) for k, f in zip(kinds, fits, strict=True)}
 
-    @cached_property
-    def _logarithms(self) -> list[int]:
-        placed = zip(self._starts, self._codings, strict=False)
-        return [start for start, coding in placed if isinstance(coding, Logarithm)]
-
-    @cached_property
-    def _whole_numbers(self) -> tuple[Indices, Mask, Floats, Floats]:
-        placed = zip(self._starts, self._codings, strict=False)
-        whole = [(start, c.log, c.first, c.last) for start, c in placed if isinstance(c, Whole)]
-        columns, logarithmic, first, last = np.array(whole, dtype=np.float64).reshape(-1, 4).T
-        return columns.astype(np.intp), logarithmic > 0, first, last
-
-    def on_bounds(self, position: Floats) -> list[tuple[int, str]]:
-        """The variables that are at an end of their range, each with "lower" or "upper"."""
-        low, high, levels = self.lower, self.upper, self.levels
-        columns = self._whole_numbers[0]
-        keys = np.frombuffer(
-            b"".join(self.keys(np.vstack((position, self.range_low, self.range_high))))
-        )
-        here, lowest, highest = keys.reshape(3, -1)
-        ends = []
-        for side, bound, end in (("lower", low, lowest), ("upper", high, highest)):
-            reach = _ON_BOUND * np.minimum(self.span, np.maximum(np.abs(bound), 1.0))
-            is_there = (np.abs(position - bound) <= reach) & (levels == 0) & (not self.is_point)
-            is_there[columns] = (here == end)[columns] & (levels[columns] > 2)
-            ends += [(owner, side) for owner in self.owners[is_there].tolist()]
-        return sorted(ends)
-
-    def break_ties(self, coordinates: Floats, rng: np.random.Generator) -> None:
-        """Leave one clear winner among the coordinates of each choice."""
-        for coding, start in self._choices:
-            coding.break_ties(coordinates[:, start : start + coding.width], rng)
-
-    def as_containers(self, points: Any) -> Any:
-        """Points in new lists and dicts, from arrays or pandas objects too."""
-        if self.names and hasattr(points, "to_dict"):  # by label, not by position
-            return points.to_dict("records") if points.ndim == 2 else points.to_dict()
-        if hasattr(points, "__array__"):
-            points = np.asarray(points).tolist()
-        if isinstance(points, Mapping):
-            return dict(points)
-        rows = points if isinstance(points, list | tuple) else [points]
-        return [row.copy() if type(row) is dict else row for row in rows]
-
-    def encode(self, points: Any) -> Floats:
-        """The coordinates of one point or several, given in the user's values."""
-        points = self.as_containers(points)
-        rows = points if self._are_several(points) else [points]
-        encoded = [self._encode_one(row) or [0.0] for row in rows]
-        return np.array(encoded, dtype=np.float64)
-
-    def encode_columns(self, columns: Sequence[Sequence[Any]]) -> tuple[Floats, Mask]:
-        """Positions from each variable's values, and which of them lie within the space."""
-        position = np.tile(self.range_low, (len(columns[0]), 1))
-        inside = np.ones(len(position), dtype=bool)
-        for coding, start, values in zip(self._codings, self._starts, columns, strict=False):
-            for row, value in enumerate(values):
-                try:
-                    position[row, start : start + coding.width] = coding.encode(value)
-                except ConfigError:
-                    inside[row] = False
-        return position, inside
-
-    def _are_several(self, points: Any) -> bool:
-        if isinstance(points, Mapping) or not points:
-            return False
-        if self._dtype is object:  # a choice may itself be a list
-            try:
-                self._encode_one(points)
-            except ConfigError:
-                pass
-            else:
-                return False
-        return all(isinstance(row, Mapping | list | tuple | np.ndarray) for row in points)
-
-    def _encode_one(self, point: Any) -> list[float]:
-        if isinstance(point, Mapping):
-            point = self._in_order(point)
-        if len(point) != len(self):
-            raise ConfigError(f"expected {len(self)} values (got {reprlib.repr(point)})")
-        encoded: list[float] = []
-        for index, (coding, value) in enumerate(zip(self._codings, point, strict=True)):
-            with explained(key=self.names[index] if self.names else str(index)):
-                encoded += coding.encode(value)
-        return encoded
-
-    def _in_order(self, point: Mapping[str, Any]) -> list[Any]:
-        if self.names is None:
-            raise ConfigError("the variables have no names: give a list of values")
-        for name in point.keys() - set(self.names):
-            raise ConfigError(f"there is no such variable. {suggest(name, self.names)}", str(name))
-        for name in set(self.names) - point.keys():
-            raise ConfigError("this variable has no value", name)
-        return [point[name] for name in self.names]
+    def varied(self, position: Floats, kinds: Sequence[str], rng: Generator) -> Floats:
+        """For each of these `moves`, the position with one such change to one active variable."""
+        rows, moves = np.tile(position, (len(kinds), 1)), self.moves
+        if self.conditions is not None:
+            is_on = self.conditions.active(position[None])[0, self.owners]
+            moves = {kind: columns[is_on[columns]] for kind, columns in moves.items()}
+        for row, kind, draw in zip(rows, kinds, rng.random(len(kinds)).tolist(), strict=True):
+            if len(columns := moves[kind]):
+                column = columns.item(int(draw * len(columns)))
+                coding, block = self.codings[owner := self.owners.item(column)], self.blocks[owner]
+                getattr(getattr(coding, "inner", coding), kind)(
+                    row[block], column - block.start, rng
+                )
+        return rows
 
 
-def _constant(values: Any, dtype: Any = np.float64) -> NDArray[Any]:
-    array = np.array(values, dtype=dtype)
-    array.flags.writeable = False
-    return array
+def listed_variables(variables: Variables) -> list[Variable]:
+    if isinstance(variables, dict):
+        return list(variables.values())
+    return variables if isinstance(variables, list) else [variables]

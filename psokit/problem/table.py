@@ -11,6 +11,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from psokit.arrays import Mask
 from psokit.errors import ConfigError, suggest
 from psokit.files import replacing
 from psokit.options.base import plain
@@ -19,10 +20,16 @@ FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 class Table:
-    """`table["fun"]` is a column, as an array. `len(table)` counts the rows."""
+    """`table["fun"]` is a column, as an array. `len(table)` counts the rows.
 
-    def __init__(self, columns: Mapping[str, NDArray[Any]]) -> None:
-        self._columns = dict(columns)
+    The column of an array, an order or a subset has further axes. In a CSV file each of its cells
+    is a JSON list.
+    """
+
+    def __init__(
+        self, columns: Mapping[str, NDArray[Any]], blanks: Mapping[str, Mask] | None = None
+    ) -> None:
+        self._columns, self._blanks = dict(columns), blanks or {}
 
     @property
     def columns(self) -> list[str]:
@@ -44,7 +51,7 @@ class Table:
 
     def rows(self) -> list[dict[str, Any]]:
         """A dict of Python values for each row."""
-        lists = (column.tolist() for column in self._columns.values())
+        lists = map(as_values, self._columns.values())
         return [dict(zip(self._columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
     def to_pandas(self) -> Any:
@@ -52,20 +59,34 @@ class Table:
             import pandas
         except ModuleNotFoundError:
             raise ConfigError("pandas is not installed: pip install pandas") from None
-        return pandas.DataFrame(self._columns)
+        return pandas.DataFrame(
+            {k: c if c.ndim == 1 else list(c) for k, c in self._columns.items()}
+        )
 
     def to_csv(self, path: str | Path) -> None:
         """Write it at full precision. Text that a spreadsheet would run gets a leading `'`."""
-        save_csv(Path(path), self._columns, zip(*map(_cells, self._columns.values()), strict=True))
+        save_csv(Path(path), self._columns, self.cells())
+
+    def cells(self) -> Iterable[tuple[Any, ...]]:
+        """The rows as a spreadsheet gets them."""
+        columns = {name: _cells(column) for name, column in self._columns.items()}
+        for name, is_blank in self._blanks.items():
+            columns[name] = ["" if b else c for c, b in zip(columns[name], is_blank, strict=True)]
+        return zip(*columns.values(), strict=True)
 
     def __repr__(self) -> str:
         shown = ", ".join(self.columns[:20]) + ", ..." * (len(self._columns) > 20)
         return f"<Table of {len(self):,} rows: {shown}>"
 
 
+def as_values(column: NDArray[Any]) -> list[Any]:
+    """Python objects, or an array for each row."""
+    return column.tolist() if column.ndim == 1 else list(column)
+
+
 def _cells(column: NDArray[Any]) -> list[Any]:
-    values: list[Any] = column.tolist()
-    return values if column.dtype != object else [as_cell(value) for value in values]
+    values = as_values(column)
+    return values if column.dtype != object and column.ndim == 1 else [*map(as_cell, values)]
 
 
 def as_text(value: Any) -> str:

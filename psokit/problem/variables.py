@@ -2,207 +2,244 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import numbers
 import reprlib
+import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from psokit.errors import ConfigError, suggest
-from psokit.options.base import explained, normal_name
+from psokit.errors import ConfigError
 
 MAX_LEVELS = 2**51  # above this, a float cannot hold the halves between whole numbers
+MAX_ELEMENTS = 200_000_000
+
+Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Real:
-    """A real number from `low` to `high`. Equal ends fix it.
+class Variable:
+    """With `when={"kernel": ["rbf", "poly"]}`, it exists only for those values of a choice."""
 
+    when: Mapping[str, Any] | None = field(default=None, kw_only=True, hash=False)
+
+    def checked(self) -> Self:
+        if self.when is None:
+            return self
+        if not (isinstance(self.when, Mapping) and self.when):
+            raise ConfigError(f'when must be like {{"kernel": ["rbf"]}} (got {self.when!r})')
+        when = {
+            str(parent): tuple(values) if isinstance(values, list | tuple | range) else (values,)
+            for parent, values in self.when.items()
+        }
+        return replace(self, when=when)
+
+
+@dataclass(frozen=True)
+class Real(Variable):
+    """A real number from `low` to `high`, or an array of them. Equal ends fix it.
+
+    An end that is None or infinite is open, and `start` is then the range that a search begins in.
     `log` searches its logarithm, `step` allows only `low + k * step`, and `bounded=False` makes
-    the range merely the place where particles start.
+    the whole range merely the start. The ends may be arrays, which imply a `shape`.
     """
 
-    low: float
-    high: float
+    low: Any
+    high: Any
     log: bool = False
     step: float | None = None
     bounded: bool = True
+    start: tuple[Any, Any] | None = field(default=None, kw_only=True)
+    shape: int | Shape | None = field(default=None, kw_only=True)
 
     def checked(self) -> Real:
-        low, high = _range(self.low, self.high, self.log)
-        bounded = _flag(self.bounded, "bounded")
+        ends = _range(self)
+        low, high, bounded = ends["low"], ends["high"], _flag(self.bounded, "bounded")
         step = None if self.step is None else _number(self.step, "step")
         if step is not None:
-            if step <= 0:
+            if not 0 < step < math.inf:
                 raise ConfigError(f"step must be positive (got {step})")
-            if self.log or not bounded:
-                raise ConfigError("step cannot be combined with log=True or bounded=False")
-            if Decimal(repr(step)) > Decimal(repr(high)) - Decimal(repr(low)) > 0:
+            if self.log or not bounded or ends["start"] or _any(high - low == math.inf):
+                raise ConfigError(
+                    "step cannot be combined with log=True, bounded=False, start or an open end"
+                )
+            if _any((low < high) & (np.round((high - low) / step, 9) < 1)):
                 raise ConfigError(f"step ({step}) is larger than the range, {low} to {high}")
-            if (high - low) / step > MAX_LEVELS:
+            if _any((high - low) / step > MAX_LEVELS):
                 raise ConfigError(f"step ({step}) is too small for its range: leave it out")
-        return Real(low, high, bool(self.log), step, bounded)
+        if not bounded and (ends["start"] or _any(high - low == math.inf)):
+            raise ConfigError("bounded=False makes a finite range the start, and takes no other")
+        return replace(super().checked(), **ends, step=step, bounded=bounded)
 
 
 @dataclass(frozen=True)
-class Integer:
-    """A whole number from `low` to `high`, both included. `log` searches its logarithm."""
+class Integer(Variable):
+    """A whole number from `low` to `high`, both included. Its other options are a `Real`'s."""
 
-    low: float
-    high: float
+    low: Any
+    high: Any
     log: bool = False
+    start: tuple[Any, Any] | None = field(default=None, kw_only=True)
+    shape: int | Shape | None = field(default=None, kw_only=True)
 
     def checked(self) -> Integer:
-        low, high = _range(self.low, self.high, self.log)
-        if math.ceil(low) > math.floor(high):
-            raise ConfigError(f"there is no integer from {low} to {high}")
-        if max(-low, high) > MAX_LEVELS:
-            raise ConfigError("integers must lie within ±2**51")
-        return Integer(math.ceil(low), math.floor(high), bool(self.log))
+        ends = _range(self)
+        ends["low"], ends["high"] = _whole(ends["low"], ends["high"])
+        ends["start"] = ends["start"] and _whole(*ends["start"])
+        return replace(super().checked(), **ends)
 
 
 @dataclass(frozen=True)
-class Choice:
+class Choice(Variable):
     """One of several objects, in no order."""
 
     choices: Sequence[Any]
 
     def checked(self) -> Choice:
-        choices: Any = self.choices
-        if isinstance(choices, np.ndarray):
-            choices = choices.tolist()
-        # A set is refused because its order, and so the run, differs between processes.
-        if isinstance(choices, str | bytes) or not isinstance(choices, Sequence):
-            raise ConfigError(f"choices must be a list (got {reprlib.repr(choices)})")
-        if not choices:
-            raise ConfigError("the list of choices is empty")
-        return Choice(tuple(choices))
+        return replace(super().checked(), choices=_listed(self.choices, "choices"))
 
 
 @dataclass(frozen=True)
-class Binary:
-    """0 or 1."""
+class Binary(Variable):
+    """0 or 1, or an array of them."""
+
+    shape: int | Shape | None = field(default=None, kw_only=True)
 
     def checked(self) -> Binary:
-        return self
+        return replace(super().checked(), shape=_shape(self.shape))
 
 
-Variable = Real | Integer | Choice | Binary
-Variables = dict[str, Variable] | list[Variable]
+@dataclass(frozen=True)
+class Permutation(Variable):
+    """An order: of 0 to n − 1 as an integer array, given a count, or of some items as a list."""
 
-TYPES: dict[str, type[Variable]] = {
-    "real": Real,
-    "integer": Integer,
-    "choice": Choice,
-    "binary": Binary,
-}
+    items: int | Sequence[Any]
 
-
-def read_variables(space: Any) -> Variables:
-    """Check a space, in any of the forms that users write it."""
-    if hasattr(space, "lb") and hasattr(space, "ub"):  # SciPy's Bounds
-        space = np.column_stack(np.broadcast_arrays(space.lb, space.ub))
-    if isinstance(space, np.ndarray):
-        space = space.tolist()
-    if _may_be_lows_and_highs(space):
-        raise ConfigError(
-            "a pair of lists or arrays may mean (lows, highs), as in pyswarms. For that, "
-            "write list(zip(lows, highs)); for two ranges, write a list of two tuples"
-        )
-    if isinstance(space, str) or not isinstance(space, Mapping | Sequence):
-        raise ConfigError(f"expected a dict or a list of ranges (got {reprlib.repr(space)})")
-    if not space:
-        raise ConfigError("there are no variables")
-    if isinstance(space, Mapping):
-        if not all(isinstance(name, str) and name for name in space):
-            raise ConfigError("the names of variables must be text")
-        return {name: _read_variable(entry, name) for name, entry in space.items()}
-    read: dict[int, Variable] = {}  # [(-5, 5)] * d holds one object
-    for index, entry in enumerate(space):
-        if id(entry) not in read:
-            read[id(entry)] = _read_variable(entry, str(index))
-    return [read[id(entry)] for entry in space]
+    def checked(self) -> Permutation:
+        return replace(super().checked(), items=_items(self.items))
 
 
-def _may_be_lows_and_highs(space: Any) -> bool:
-    if not (type(space) in (tuple, list) and len(space) == 2):
-        return False
-    forms = (list, np.ndarray) if type(space) is tuple else np.ndarray
-    if not all(isinstance(ends, forms) for ends in space):
-        return False
+@dataclass(frozen=True)
+class Subset(Variable):
+    """Exactly `size` of some items, in their given order, and in a `Permutation`'s form."""
+
+    items: int | Sequence[Any]
+    size: int
+
+    def checked(self) -> Subset:
+        items = _items(self.items)
+        if not (_is_count(self.size) and 0 < self.size <= count_of(items)):
+            raise ConfigError(f"size must be from 1 to {count_of(items)} (got {self.size!r})")
+        return replace(super().checked(), items=items, size=int(self.size))
+
+
+Variables = dict[str, Variable] | list[Variable] | Variable
+
+
+def count_of(items: int | Sequence[Any]) -> int:
+    return items if isinstance(items, int) else len(items)
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def _items(items: Any) -> int | tuple[Any, ...]:
+    if not _is_count(items):
+        return _listed(items, "items")
+    if not 0 < items <= MAX_ELEMENTS:
+        raise ConfigError(f"the number of items must be from 1 to {MAX_ELEMENTS:,} (got {items})")
+    return int(items)
+
+
+def _listed(given: Any, name: str) -> tuple[Any, ...]:
+    listed = given.tolist() if isinstance(given, np.ndarray) else given
+    # A set is refused because its order, and so the run, differs between processes.
+    if isinstance(listed, str | bytes) or not isinstance(listed, Sequence):
+        raise ConfigError(f"{name} must be a list (got {reprlib.repr(listed)})")
+    if not listed:
+        raise ConfigError(f"the list of {name} is empty")
+    return tuple(listed)
+
+
+def _shape(given: Any) -> Shape | None:
+    if given is None:
+        return None
+    shape = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not all(_is_count(length) and length > 0 for length in shape):
+        raise ConfigError(f"shape must hold whole numbers above 0 (got {given!r})")
+    if math.prod(map(int, shape)) > MAX_ELEMENTS:
+        raise ConfigError(f"the shape {shape} has over {MAX_ELEMENTS:,} elements")
+    return tuple(map(int, shape)) or None
+
+
+def _range(variable: Real | Integer) -> dict[str, Any]:
+    """The checked options that numbers share."""
+    low = _number(-math.inf if variable.low is None else variable.low, "low")
+    high = _number(math.inf if variable.high is None else variable.high, "high")
+    start, log = variable.start, _flag(variable.log, "log")
+    if start is not None:
+        if not (isinstance(start, list | tuple | np.ndarray) and len(start) == 2):
+            raise ConfigError(f"start must be a range, (low, high) (got {reprlib.repr(start)})")
+        start = _number(start[0], "start"), _number(start[1], "start")
+    shapes = [getattr(end, "shape", ()) for end in (low, high, *(start or ()))]
+    shape = _shape(variable.shape)
     try:
-        lows, highs = np.array(space, dtype=np.float64)
-    except (TypeError, ValueError):
-        return False
-    if type(space) is list and lows.shape == (2,) and (np.ptp(lows) or np.ptp(highs)):
-        return False  # the rows of a table of ranges
-    return bool(np.all(lows <= highs) and np.any(lows < highs))
+        whole = np.broadcast_shapes(*shapes, shape or ()) if any(shapes) else shape
+    except ValueError:
+        whole = ()
+    if whole == () or shape not in (None, whole):
+        given = " and ".join(str(each) for each in shapes if each)
+        raise ConfigError(f"ends of shape {given} do not fit {shape or 'each other'}")
 
-
-def _read_variable(entry: Any, name: str) -> Variable:
-    with explained(key=name):
-        if isinstance(entry, Mapping):
-            entry = _from_table(dict(entry))
-        elif isinstance(entry, list | tuple | np.ndarray) and len(entry) == 2:
-            if any(isinstance(end, str) and end.isidentifier() for end in entry):
-                raise ConfigError(f"{entry} is no range: for choices, use Choice or `choices`")
-            entry = Real(entry[0], entry[1])
-        if not isinstance(entry, Variable):
-            raise ConfigError(
-                "each variable is a range (low, high), a Real, an Integer, a Choice or a Binary "
-                f"(got {reprlib.repr(entry)})"
-            )
-        return entry.checked()
-
-
-def _from_table(table: dict[str, Any]) -> Variable:
-    name = normal_name(str(table.pop("type", "choice" if "choices" in table else "real")))
-    if name not in TYPES:
-        raise ConfigError(f"unknown type {name!r}. {suggest(name, TYPES)}", "type")
-    fields = {field.name: field for field in dataclasses.fields(TYPES[name])}
-    for key in table:
-        if key not in fields:
-            raise ConfigError(f"unknown option. {suggest(key, [*fields, 'type'])}", str(key))
-    for key, field in fields.items():
-        if key not in table and field.default is dataclasses.MISSING:
-            raise ConfigError("this option is required", key)
-    return TYPES[name](**table)
-
-
-def as_table(variable: Variable) -> Any:
-    """A variable as a config file writes it."""
-    if isinstance(variable, Real) and variable == Real(variable.low, variable.high):
-        return [variable.low, variable.high]
-    return {"type": type(variable).__name__.lower(), **vars(variable)}
-
-
-def _range(low: Any, high: Any, log: Any) -> tuple[float, float]:
-    low, high = _number(low, "low"), _number(high, "high")
-    if low > high:
+    if _any(low > high):
         raise ConfigError(f"low ({low}) is greater than high ({high})")
-    if math.isinf(high - low):
-        raise ConfigError(f"the range from {low} to {high} overflows a float")
-    if _flag(log, "log") and low <= 0:
+    if _any(low == math.inf) or _any(high == -math.inf):
+        raise ConfigError(f"no number lies between {low} and {high}")
+    first, last = start or (low, high)
+    half = last / 2 - first / 2
+    if _any((half > sys.float_info.max / 2) & ((half < math.inf) | (start is not None))):
+        raise ConfigError(f"the range from {first} to {last} overflows a float")
+    if start and _any((first < low) | (last > high) | ((first >= last) & (low < high))):
+        raise ConfigError(f"start must be a range within {low} to {high} (got {first} to {last})")
+    if log and _any(low <= 0):
         raise ConfigError(f"a log range must lie above zero (got {low} to {high})")
-    return low, high
+    return {"low": low, "high": high, "log": log, "start": start, "shape": whole}
 
 
-def _number(value: Any, name: str) -> float:
+def _whole(low: Any, high: Any) -> tuple[Any, Any]:
+    first, last = np.ceil(low), np.floor(high)
+    if _any(first > last):
+        raise ConfigError(f"there is no integer from {low} to {high}")
+    if any(_any(np.isfinite(end) & (np.abs(end) > MAX_LEVELS)) for end in (first, last)):
+        raise ConfigError("integers must lie within ±2**51")
+    first, last = (e if e.ndim else int(e) if np.isfinite(e) else float(e) for e in (first, last))
+    return first, last
+
+
+def _number(value: Any, name: str) -> Any:
+    """A float, or a new array of them."""
     try:
-        if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal | str):
+        if isinstance(value, numbers.Real | Decimal | str) and not isinstance(value, bool):
+            number: Any = float(value)
+        elif (array := np.array(value)).dtype.kind in "fiuU" and array.size:
+            number = array.astype(np.float64) if array.ndim else float(array)
+        else:
             raise ValueError
-        number = float(value)
     except (ValueError, OverflowError):
         raise ConfigError(f"{name} must be a number (got {reprlib.repr(value)})") from None
-    if not math.isfinite(number):
-        hint = "; for no bounds, give a starting range and bounded=False" * math.isinf(number)
-        raise ConfigError(f"{name} must be finite (got {number}){hint}")
+    if _any(number != number):
+        raise ConfigError(f"{name} must be a number (got nan)")
     return number
+
+
+def _any(condition: Any) -> bool:
+    """`np.any` would take most of the time to read thousands of variables."""
+    return bool(condition.any() if isinstance(condition, np.ndarray) else condition)
 
 
 def _flag(value: Any, name: str) -> bool:

@@ -12,11 +12,13 @@ from matplotlib.figure import Figure
 from psokit import plot
 from psokit.engine.result import Result
 from psokit.plot.curves import drawable
-from psokit.plot.variables import MOST_PANELS
+from psokit.plot.variables import MOST_PANELS, has_panel
 from psokit.problem.columns import FIXED, unique, variable_columns, variable_names
 from psokit.problem.feasibility import Feasibility
-from psokit.problem.table import as_text
-from psokit.problem.variables import Binary, Choice, Variable
+from psokit.problem.given import encode_columns
+from psokit.problem.space import Space
+from psokit.problem.table import as_text, as_values
+from psokit.problem.variables import Choice, Integer, Permutation, Real, Subset, Variable, count_of
 from psokit.report.importance import Importance, importance
 from psokit.report.page import address, render
 from psokit.storage.stored_run import StoredRun
@@ -33,13 +35,13 @@ def as_html(run: StoredRun) -> str:
         range(len(names)) if found is None else np.argsort(-found.shares, kind="stable").tolist()
     )
     ends = {} if run.witnesses is None else dict(space.on_bounds(run.witnesses.position[0]))
-    values = [] if result.x is None else _in_order(result.x)
-    errors = None if result.stderr is None else _in_order(result.stderr)
+    values = [] if result.x is None else _in_order(result.x, space)
+    errors = None if result.stderr is None else _in_order(result.stderr, space)
     variables = [
         {
             "name": names[index],
             "value": _shown(values[index]) if values else "",
-            "stderr": "" if errors is None or np.isnan(errors[index]) else f"± {errors[index]:.3g}",
+            "stderr": _error(errors[index]) if errors else "",
             "range": _range(space.variables[index]),
             "bound": ends.get(index),
             "share": None if found is None else float(found.shares[index]),
@@ -48,8 +50,9 @@ def as_html(run: StoredRun) -> str:
     ]
     curve, panels = Figure(figsize=(10, 3.2), layout="constrained"), Figure(layout="constrained")
     plot.convergence(result, curve.subplots())
-    if has_trials:
-        plot.parameters(result, [names[index] for index in order[:MOST_PANELS]], panels)
+    drawn = [names[index] for index in order if has_trials and has_panel(space.variables[index])]
+    if drawn:
+        plot.parameters(result, drawn[:MOST_PANELS], panels)
     return render(
         "psokit.report",
         "run.html.j2",
@@ -63,7 +66,7 @@ def as_html(run: StoredRun) -> str:
         constraints=_constraints(run)[:_MOST_LISTED],
         failures=_failures(result),
         convergence=address(curve),
-        parameters=address(panels) if has_trials else None,
+        parameters=address(panels) if drawn else None,
         config=json.dumps(
             {k: v for k, v in run.options.items() if v is not None}, ensure_ascii=False
         ),
@@ -71,29 +74,37 @@ def as_html(run: StoredRun) -> str:
 
 
 def _shown(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else as_text(value)
+    return f"{value:.10g}" if isinstance(value, float) else as_text(value)[:400]
+
+
+def _error(stderr: Any) -> str:
+    return f"± {stderr:.3g}" if isinstance(stderr, float) and not np.isnan(stderr) else ""
 
 
 def _range(variable: Variable) -> str:
     if isinstance(variable, Choice):
         return ", ".join(map(as_text, variable.choices))[:80]
-    if isinstance(variable, Binary):
+    if isinstance(variable, Permutation | Subset):
+        return f"{getattr(variable, 'size', 'an order')} of {count_of(variable.items)} items"
+    if not isinstance(variable, Real | Integer):
         return "0 or 1"
     note = ", log" * variable.log + ", unbounded" * (not getattr(variable, "bounded", True))
-    return f"{variable.low:g} to {variable.high:g}{note}"
+    return f"{np.min(variable.low):g} to {np.max(variable.high):g}{note}"
 
 
-def _in_order(values: Any) -> list[Any]:
-    return list(values.values() if isinstance(values, dict) else values.tolist())
+def _in_order(point: Any, space: Space) -> list[Any]:
+    if space.names is not None:
+        return [point.get(name, "(inactive)") for name in space.names]
+    return [point] if space.is_bare else as_values(point)
 
 
 def _importance(run: StoredRun) -> Importance | None:
     table = run.result.trials
     rows = np.flatnonzero(np.isfinite(table["fun"]))[:20_000]
-    columns = [table[name][rows].tolist() for name in variable_columns(run.space)]
+    columns = [as_values(table[name][rows]) for name in variable_columns(run.space)]
     sign = 1 if run.result.config.direction == "minimize" else -1
     return importance(
-        run.space, run.space.encode_columns(columns)[0], sign * drawable(table["fun"][rows])
+        run.space, encode_columns(run.space, columns)[0], sign * drawable(table["fun"][rows])
     )
 
 

@@ -99,7 +99,7 @@ class Task:
 
     @property
     def span(self) -> Floats:
-        return self.space.span
+        return self.space.span  # type: ignore[no-any-return]
 
     @property
     def levels(self) -> Indices:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,17 @@ import numpy as np
 from psokit.arrays import Floats, Mask
 from psokit.errors import ConfigError
 from psokit.problem import columns
+from psokit.problem.encoding import Coding
+from psokit.problem.given import ABSENT, encode_columns
 from psokit.problem.space import Space
 from psokit.problem.table import as_text
-from psokit.problem.variables import Binary, Choice, Variable
+from psokit.problem.variables import Binary, Choice, Permutation, Subset, Variable
 from psokit.storage.sheets import Sheet, is_blank
 
-_ABSENT = object()
+Reader = Callable[[Any, int], Any]
+"""From a cell and its row to a value."""
+
+_LISTS = (list, tuple, np.ndarray)
 _FLAGS = {"true": 1, "false": 0}
 
 
@@ -40,8 +47,13 @@ def read_points(
     """
     values, found = [], _variable_cells(sheet, space)
     for index, name in enumerate(columns.variable_columns(space)):
-        cells, read = found[index], _reader(sheet, name, space.variables[index])
-        if default is None:
+        cells, read = (
+            found[index],
+            _reader(sheet, name, space.variables[index], space.codings[index]),
+        )
+        if space.variables[index].when and default is None:  # it may be inactive, and so blank
+            values.append([_or_absent(read, cells, row) for row in rows])
+        elif default is None:
             cells = sheet.require(name) if cells is None else cells
             values.append([read(cells[row], row) for row in rows])
         else:
@@ -49,10 +61,19 @@ def read_points(
                 row: read(cells[row], row) for row in rows if cells and not is_blank(cells[row])
             }
             values.append([given.get(row, default[index]) for row in rows])
-    return space.encode_columns(values)
+    return encode_columns(space, values)
 
 
-def _reader(sheet: Sheet, name: str, variable: Variable) -> Callable[[Any, int], Any]:
+def _or_absent(read: Reader, cells: Sequence[Any] | None, row: int) -> Any:
+    try:
+        return ABSENT if cells is None else read(cells[row], row)
+    except ConfigError:
+        if cells is not None and is_blank(cells[row]):
+            return ABSENT
+        raise
+
+
+def _reader(sheet: Sheet, name: str, variable: Variable, coding: Coding) -> Reader:
     def number(cell: Any, row: int) -> float:
         if isinstance(variable, Binary) and str(cell).lower() in _FLAGS:
             return _FLAGS[str(cell).lower()]
@@ -60,9 +81,21 @@ def _reader(sheet: Sheet, name: str, variable: Variable) -> Callable[[Any, int],
             raise ConfigError(f"{sheet.place(row)}: {name} is empty")
         return value
 
-    if not isinstance(variable, Choice):
-        return number
-    choices = variable.choices
+    def several(cell: Any, row: int) -> Any:
+        with suppress(json.JSONDecodeError):
+            if isinstance(read := json.loads(cell) if isinstance(cell, str) else cell, _LISTS):
+                return read
+        raise ConfigError(f"{sheet.place(row)}: {name} is {cell!r:.80}, and not a list as [1, 2]")
+
+    if isinstance(variable, Choice):
+        return _choice_reader(sheet, name, variable.choices)
+    if isinstance(variable, Permutation | Subset) and not isinstance(variable.items, int):
+        item = _choice_reader(sheet, name, variable.items)
+        return lambda cell, row: [item(each, row) for each in several(cell, row)]
+    return several if coding.shape else number
+
+
+def _choice_reader(sheet: Sheet, name: str, choices: Sequence[Any]) -> Reader:
     texts = [_spelling(choice) for choice in choices]
 
     def choice(cell: Any, row: int) -> Any:
@@ -86,7 +119,7 @@ def _reader(sheet: Sheet, name: str, variable: Variable) -> Callable[[Any, int],
                 return matches[0]
         if is_blank(cell):
             raise ConfigError(f"{sheet.place(row)}: {name} is empty")
-        return _ABSENT
+        return ABSENT
 
     return choice
 

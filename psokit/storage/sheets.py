@@ -12,6 +12,7 @@ from typing import Any
 
 from psokit.errors import ConfigError
 from psokit.options.base import normal_name
+from psokit.problem.table import as_values
 
 _HEADER_WITHIN = 20  # rows; there may be a title above it
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -95,11 +96,12 @@ def is_blank(cell: Any) -> bool:
 
 
 def sheet_of(columns: Mapping[Any, Any], source: str) -> Sheet:
-    return Sheet(source, [(str(name), cells.tolist()) for name, cells in columns.items()])
+    return Sheet(source, [(str(name), as_values(cells)) for name, cells in columns.items()])
 
 
 def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
     """The header and the delimiter are those that show the most of the `expected` names."""
+    csv.field_size_limit(2**31 - 1)  # a cell may hold a large array
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             lines = file.readlines()

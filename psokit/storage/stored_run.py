@@ -13,9 +13,9 @@ from psokit.engine.pending import Pending
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.problem.constraints import without_code
+from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
-from psokit.problem.variables import read_variables
 from psokit.storage.checkpoint import read_checkpoint, reading
 from psokit.storage.journal import trials_of
 

@@ -20,6 +20,7 @@ from psokit.errors import ConfigError, ObjectiveError
 from psokit.evaluation.evaluator import Evaluator
 from psokit.evaluation.evidence import Evidence
 from psokit.evaluation.scoring import Scorer
+from psokit.problem.given import encode
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.trials import Results, Trials
@@ -96,7 +97,7 @@ def as_table(witnesses: Trials | None) -> dict[str, Any] | None:
 
 def _as_trials(run: Mapping[str, Any], space: Space, judge: Judge) -> Trials:
     if (table := run["witnesses"]) is None:  # release 0.1.0 kept only the answer
-        trials = Trials(0, space.encode([run["x"]]), judge)
+        trials = Trials(0, encode(space, run["x"]), judge)
         trials.values = np.array([[run["fun"]]], dtype=np.float64)
         return trials
     constraints = np.array(table["constraints"]) if "constraints" in table else None
@@ -113,7 +114,9 @@ def checks_for(cell: Cell, store: Store) -> list[Check]:
     """One for each set of stored runs that has the cell's options and strategies."""
     checks, now = [], cell.fingerprint
     for stored in store.earlier(cell):
-        earlier = as_format_1_had(stored.config, cell.config.model_dump(include={"restart"}))
+        earlier = as_format_1_had(
+            stored.config, cell.config.model_dump(include={"restart", "initializer"})
+        )
         as_stored = {key: value for key, value in earlier.items() if key not in cell.given}
         if _is_same_cell(stored, replace(cell, config=cell.config.model_copy(update=as_stored))):
             old = stored.fingerprint

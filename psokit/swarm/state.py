@@ -33,6 +33,7 @@ class Swarm:
     def __init__(self, space: Space, particles: int, judge: Judge, kernels: Kernels) -> None:
         shape = (particles, space.dimensions)
         self.particles, self.dimensions = shape
+        self.space = space
         self.lower: Floats = space.lower  # hard bounds, infinite where there are none
         self.upper: Floats = space.upper
         self.range_low: Floats = space.range_low  # the given ranges, always finite

@@ -183,7 +183,7 @@ def test_ask_and_tell_keep_their_order_and_survive_a_bad_tell():
     [
         ({"space": {"a": (2, 1)}}, r"^space.a: low \(2.0\) is greater than high"),
         ({"space": [(0, 1), (-1e308, 1e308)]}, "^space.1: .*overflows"),
-        ({"space": [(0, math.inf)]}, "^space.0: high must be finite.*bounded=False"),
+        ({"space": [(0, math.inf)]}, "^space.0: its range is open.*start=.*x0"),
         ({"space": (-5, 5)}, "^space.0: each variable is a range"),
         ({"space": (np.array([0, 2]), np.array([5, 10]))}, r"^space: .*zip\(lows, highs\)"),
         ({"space": [-np.ones(2), np.ones(2)]}, r"^space: .*zip\(lows, highs\)"),

@@ -34,7 +34,8 @@ def solve(task: Task, counter: Counter, preset="adaptive", **options) -> None:
         psokit.minimize(objective, space, target=task.targets[-1], seed=task.seed, **options)
     else:
         result = psokit.minimize(residuals, space, residuals=True, seed=task.seed, **options)
-        counter.stderr_miss = float(np.abs(result.stderr / task.stderr - 1).max())
+        stderr = np.nan if result.stderr is None else result.stderr
+        counter.stderr_miss = float(np.abs(stderr / task.stderr - 1).max())
 
 
 def in_other_units(task: Task, counter: Counter) -> None:

@@ -13,8 +13,8 @@ import pytest
 from support import start_python, write
 
 import psokit
+from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
-from psokit.problem.variables import read_variables
 from psokit.report.importance import importance
 
 LAB = """

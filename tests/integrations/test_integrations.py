@@ -32,7 +32,7 @@ def test_pso_agrees_with_slsqp(bounds, constraints):
     assert result.x == pytest.approx(optimize.minimize(**problem, method="slsqp").x, abs=1e-4)
 
 
-def test_pso_takes_scipys_callback_and_refuses_half_a_range():
+def test_pso_takes_scipys_callback():
     def stop(intermediate_result):
         if intermediate_result.nit == 2:
             raise StopIteration
@@ -41,8 +41,6 @@ def test_pso_takes_scipys_callback_and_refuses_half_a_range():
     stopped = optimize.minimize(sphere, [1.0], method=pso, callback=stop)
     peer = optimize.minimize(sphere, [1.0], method="nelder-mead", callback=lambda _: next(iter(())))
     assert (stopped.nit, stopped.status, stopped.success) == (2, peer.status, peer.success)
-    with pytest.raises(psokit.ConfigError, match="both ends"):
-        optimize.minimize(sphere, [1.0], method=pso, bounds=[(0, None)])
 
 
 def test_a_search_reports_true_scores_and_fits_nothing_twice():
