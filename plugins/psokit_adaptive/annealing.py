@@ -65,14 +65,17 @@ class Annealing(psokit.VelocityRule):
     def learn(self, swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
         violation, cost = state["key"].tolist()
         cycles = (swarm.evaluations - state["begun_at"]) / state["cooling"]
+        # The point is judged once, so never by the tolerance of an equality that will narrow.
         if cost == math.inf or cycles >= 1:
+            violations = swarm.bests.violation if swarm.relaxed else swarm.best_violation
             state["point"] = swarm.best_position[swarm.leader].copy()
-            state["key"][:] = swarm.best_violation[swarm.leader], swarm.best_cost[swarm.leader]
+            state["key"][:] = violations[swarm.leader], swarm.best_cost[swarm.leader]
             state["begun_at"] += int(cycles) * state["cooling"]
             return
 
-        rises = np.where(swarm.violation == violation, swarm.cost - cost, np.inf)
-        rises[swarm.violation < violation] = -np.inf
+        violations = swarm.latest.violation if swarm.relaxed else swarm.violation
+        rises = np.where(violations == violation, swarm.cost - cost, np.inf)
+        rises[violations < violation] = -np.inf
         chances = self._chances(rises, swarm, state, cycles)
         counts = np.bincount(state["kinds"], minlength=len(state["promise"]))
         passes = np.bincount(state["kinds"], chances * (rises != 0), len(counts))
@@ -80,10 +83,11 @@ class Annealing(psokit.VelocityRule):
             _MEMORY * (passes - counts * state["promise"]) / np.maximum(1, _MEMORY * counts)
         )
 
-        passed = swarm.cost_order[(rng.random(swarm.particles) < chances)[swarm.cost_order]]
+        order = np.lexsort((swarm.cost, violations))
+        passed = order[(rng.random(swarm.particles) < chances)[order]]
         if len(passed):
             state["point"] = swarm.position[passed[0]].copy()
-            state["key"][:] = swarm.violation[passed[0]], swarm.cost[passed[0]]
+            state["key"][:] = violations[passed[0]], swarm.cost[passed[0]]
 
     def _chances(
         self, rises: psokit.Floats, swarm: psokit.Swarm, state: psokit.State, progress: float

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 import psokit
 from psokit_adaptive.learned_axes import MOST_CORRELATED
 
@@ -20,9 +22,8 @@ def adaptive(
     """The strongest preset, with nothing to tune: learned axes, restarts and local searches."""
     d = max(variables, 1)
     particles = _particles(d, budget)
-    if space is not None and space.arranged.sum() >= max(5, space.numeric.sum()):
-        polish = {"share": 0.15} if (space.levels == 0).any() else False
-        return {"particles": 6, "velocity": "annealing", "polish": polish, "noisy": "auto"}
+    if space is not None and space.arranged.sum() >= np.clip(space.numeric.sum(), 5, 10):
+        return _for_arrangements(space, budget)
     first, *others = _roles(d)
     restart: dict[str, Any] = {
         "name": "portfolio",
@@ -44,6 +45,17 @@ def adaptive(
     if noisy is True:
         restart["descents"] = None
     return options
+
+
+def _for_arrangements(space: psokit.Space, budget: int | None) -> dict[str, Any]:
+    # The more changes there are to try within the budget, the less time there is for going uphill.
+    warmth = min(max(0.045 * (budget or math.inf) / int(space.arranged.sum()) ** 3, 0.006), 0.03)
+    return {
+        "particles": 6,
+        "velocity": {"name": "annealing", "warmth": [warmth, warmth / 15]},
+        "polish": {"share": 0.3} if (space.levels == 0).any() else False,
+        "noisy": "auto",
+    }
 
 
 def _fit_discrete(options: dict[str, Any], space: psokit.Space, budget: int | None) -> None:

@@ -15,6 +15,7 @@ from numpy.random import Generator
 
 from psokit.arrays import Floats, Saved
 from psokit.engine.stopping import FAILURE_LIMIT
+from psokit.engine.unseen import unseen_points
 from psokit.problem.trials import Row, Trials
 from psokit.search.searcher import Search
 from psokit.search.task import Task
@@ -22,7 +23,6 @@ from psokit.search.task import Task
 _PATIENCE = 10  # batches in a row with no new point, after which it adds points of its own
 _JITTER = 1e-6  # a relative difference between two values at one point that is no noise
 _MOST_TESTS = 3
-_MOST_LOOKS = 2**14  # at points that are not known, but may all break a constraint
 _MEMORY = 100 * 2**20  # bytes, after which the oldest half is forgotten
 
 
@@ -46,7 +46,7 @@ class Recall(Search):
         self._held: list[Floats] = []  # points that the search still awaits, and that are not out
         self._test: bytes | None = None
         self._tests = self._idle = 0
-        self._is_hemmed_in = False  # by constraints that no new point was found to meet
+        self._is_hemmed_in = False  # no new point was found, although some may be left
 
     def begin_with(self, known: Trials | None, untried: Floats | None) -> None:
         if known is not None:
@@ -96,7 +96,7 @@ class Recall(Search):
         if self._idle > _PATIENCE:
             batch, points = self._batch, self._send_own(self._unseen(len(self._held)))
             self._batch = batch
-            if self._task.repair is not None and not (len(points) or self._out):
+            if not (len(points) or self._out or self._is_exhausted()):
                 self._is_hemmed_in = True
         return points
 
@@ -144,40 +144,10 @@ class Recall(Search):
         return True
 
     def _unseen(self, count: int) -> Floats:
-        """New points, as near the best as they can be found."""
-        space, rng, best = self._space, self._rng, self._standing.best.position
-        found: dict[bytes, Floats] = {}
+        def is_new(key: bytes) -> bool:
+            return key not in self._results and key not in self._out
 
-        def collect(points: Floats) -> None:
-            if self._task.repair is not None:
-                points = points[self._task.repair.guard.allows(points)]
-            for key, point in zip(space.keys(points), points, strict=True):
-                if key not in self._results and key not in self._out and len(found) < count:
-                    found[key] = point
-
-        for doublings in range(10):
-            points = space.range_low + space.span * rng.random(
-                (count << doublings // 2, space.dimensions)
-            )
-            if best is not None:
-                changed = rng.random((len(points), len(space))) < 2**doublings / len(space)
-                points = np.where(changed[:, space.owners], points, best)
-            if self._task.repair is not None:
-                self._task.repair(points)
-            collect(points)
-            if len(found) == count:
-                break
-        if not found and best is not None and self._task.repair is not None:
-            for _ in range(_MOST_LOOKS // 256):  # one change may break what a second one mends
-                kinds = rng.choice([*space.moves], 257).tolist()
-                collect(space.varied(space.varied(best, kinds[:1], rng)[0], kinds[1:], rng))
-                if found:
-                    break
-        if not found and self._size < math.inf:  # few are left, so look through them
-            every = islice(space.every_point(), len(self._results) + _MOST_LOOKS)
-            while not found and (block := list(islice(every, 4096))):
-                collect(np.array(block))
-        return np.array(list(found.values())).reshape(-1, space.dimensions)
+        return unseen_points(self._task, count, is_new, len(self._results), self._rng)
 
     def tell(self, trials: Trials) -> None:
         batch, self._batch = self._batch, None
@@ -263,7 +233,8 @@ class Recall(Search):
     def remark(self, evaluations: int) -> str:
         size, rest = self._size, self._search.remark(evaluations)
         if self._is_hemmed_in:
-            return f"{rest} No further point was found that meets the constraints.".strip()
+            allowed = " that meets the constraints" * (self._task.repair is not None)
+            return f"{rest} No further point was found{allowed}.".strip()
         landed = evaluations - self._standing.evaluations - (self._test in self._out)
         is_done = size > 1 and self._is_exhausted() and len(self._results) + landed >= size
         return (

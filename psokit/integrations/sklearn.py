@@ -13,6 +13,7 @@ import numpy as np
 
 from psokit.api.optimizer import Optimizer
 from psokit.errors import ConfigError, import_extra
+from psokit.options.base import explained
 from psokit.problem.variables import Choice, Real, Variable
 
 import_extra("sklearn", "sklearn")
@@ -162,7 +163,11 @@ def _read_all(given: Any, random: Any) -> tuple[dict[str, Variable], dict[str, C
         prefix = f"{index}." * several
         for name, distribution in table.items():
             variable, convert = _read(distribution, random)
-            when = {prefix + parent: values for parent, values in (variable.when or {}).items()}
+            with explained(key=f"param_distributions.{name}"):
+                own = variable.checked().when or {}
+                for parent in own.keys() - table.keys():
+                    raise ConfigError(f"`when` names no parameter: {parent!r}")
+            when = {prefix + parent: values for parent, values in own.items()}
             when |= {"dict": [index]} if several else {}
             space[prefix + name] = replace(variable, when=when or None)
             parameters[prefix + name] = lambda value, name=name, f=convert: (name, f(value))

@@ -18,6 +18,11 @@ from psokit.problem.encoding import Coding, index_of
 from psokit.problem.variables import count_of
 
 
+def _likeness(item: Any) -> Any:
+    """Equal for items that no objective could tell apart."""
+    return (type(item), item) if isinstance(item, str | int | float | None) else id(item)
+
+
 class Arrangement(Coding):
     """Its value is `size` of the items."""
 
@@ -27,6 +32,11 @@ class Arrangement(Coding):
         self.levels = max(self.width, 3)  # two would make it a bit
         self.items = None if isinstance(items, int) else np.fromiter(items, object, self.width)
         self.dtype, self.shape = (np.int64, (size,)) if self.items is None else (object, ())
+        # For each item, the first that is equal to it: their order makes no other value.
+        self._firsts: dict[Any, int] = {}
+        listed = () if self.items is None else enumerate(self.items)
+        kinds = [self._firsts.setdefault(_likeness(item), index) for index, item in listed]
+        self._kinds = np.array(kinds) if kinds else np.arange(self.width)
 
     def indices(self, keys: Floats) -> Indices:
         return keys.argsort(axis=1, kind="stable")[:, : self.size]
@@ -37,22 +47,32 @@ class Arrangement(Coding):
             return np.ascontiguousarray(indices)
         return np.fromiter(self.items[indices].tolist(), object, len(indices))
 
+    def identify(self, coordinates: Floats) -> NDArray[Any]:
+        identity = np.zeros(coordinates.shape)
+        identity[:, : self.size] = self._kinds[self.indices(coordinates)]
+        return identity
+
     def encode(self, value: Any) -> Any:
-        left = dict(enumerate(range(self.width) if self.items is None else self.items))
         listed = value.tolist() if isinstance(value, np.ndarray) else value
-        if not isinstance(listed, list | tuple | set | range) or len(listed) != self.size:
+        if not isinstance(listed, list | tuple | range) or len(listed) != self.size:
             raise ConfigError(f"expected a list of {self.size} items (got {reprlib.repr(listed)})")
-        indices = []
+        left: dict[int, list[int]] = {}
+        for index, kind in enumerate(self._kinds.tolist()):
+            left.setdefault(kind, []).append(index)
+        indices = [-1]
         for item in listed:
-            if self.items is not None:  # among those that are left, since some may be equal
-                index = [*left][index_of(item, [*left.values()])]
-            elif isinstance(item, int | float | np.number) and item in left:
-                index = int(item)
-            else:
-                raise ConfigError(f"{item!r} is repeated, or not from 0 to {self.width - 1}")
-            indices.append(index)
-            del left[index]
-        return self._keys(indices)
+            if not (places := left.get(self._kind_of(item))):
+                raise ConfigError(f"{item!r} is repeated, or is not one of the items")
+            # Among equal items, the next in their given order, in which a subset is listed.
+            indices.append(next((index for index in places if index > indices[-1]), places[0]))
+            places.remove(indices[-1])
+        return self._keys(indices[1:])
+
+    def _kind_of(self, item: Any) -> Any:
+        if self.items is None:
+            return item if isinstance(item, int | float | np.number) else None
+        kind = self._firsts.get(_likeness(item))
+        return self._kinds[index_of(item, list(self.items))] if kind is None else kind
 
     def _keys(self, indices: Sequence[int]) -> Floats:
         rest = np.setdiff1d(np.arange(self.width), indices)
@@ -67,12 +87,12 @@ class Arrangement(Coding):
 class Order(Arrangement):
     moves = ("reverse", "shift", "swap")
 
-    def identify(self, coordinates: Floats) -> NDArray[Any]:
-        return self.indices(coordinates)
-
     @property
     def count(self) -> float:
-        return math.factorial(self.width) if self.width < 20 else math.inf
+        if self.width > 100:
+            return math.inf
+        alike = math.prod(map(math.factorial, np.bincount(self._kinds).tolist()))
+        return math.factorial(self.width) // alike
 
     def coordinates_of_each(self) -> Iterable[Sequence[float]]:
         return (self._keys(each).tolist() for each in itertools.permutations(range(self.width)))
@@ -101,13 +121,11 @@ class Order(Arrangement):
 class Selection(Arrangement):
     moves = ("exchange",)
 
+    def encode(self, value: Any) -> Any:
+        return super().encode(list(value) if isinstance(value, set | frozenset) else value)
+
     def indices(self, keys: Floats) -> Indices:
         return np.sort(super().indices(keys), axis=1)
-
-    def identify(self, coordinates: Floats) -> NDArray[Any]:
-        is_chosen = np.zeros(coordinates.shape, dtype=bool)
-        np.put_along_axis(is_chosen, self.indices(coordinates), True, axis=1)
-        return is_chosen
 
     @property
     def count(self) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from psokit.arrays import Floats, Mask
 from psokit.errors import ConfigError, suggest
 from psokit.options.base import explained
-from psokit.problem.encoding import Coding
+from psokit.problem.encoding import Coding, OneHot, Whole
 from psokit.problem.variables import Binary, Choice, Integer, Variable
 
 
@@ -50,7 +50,18 @@ class Conditions:
         if not values:
             raise ConfigError(f"there is no value of {name!r} for which it exists")
         with explained(key=name):
+            if isinstance(coding, Whole) and (numbers := np.array(values)).dtype.kind in "ib":
+                return coding.identify(coding.places(numbers.astype(np.float64))[:, None])
             positions = np.array([np.ravel(coding.encode(value)) for value in values])
+        if isinstance(coding, OneHot):  # a choice may be listed twice
+            chosen = coding.decode(positions).tolist()
+            alike = [
+                any(
+                    each is c or (type(each) is type(c) and np.array_equal(each, c)) for c in chosen
+                )
+                for each in coding.choices
+            ]
+            positions = np.eye(coding.width)[alike]
         return coding.identify(positions)
 
     def is_conditional(self, index: int) -> bool:
@@ -62,7 +73,11 @@ class Conditions:
         for index in filter(self.is_conditional, self._order):
             for parent, allowed in self._rules[index].items():
                 identity = self._codings[parent].identify(coordinates[:, self._blocks[parent]])
-                fits = (identity[:, None] == allowed).all(axis=2).any(axis=1)
+                fits = (
+                    np.isin(identity[:, 0], allowed)
+                    if allowed.shape[1] == 1
+                    else (identity[:, None] == allowed).all(axis=2).any(axis=1)
+                )
                 active[:, index] &= active[:, parent] & fits
         return active
 

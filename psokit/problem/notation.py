@@ -91,7 +91,9 @@ def _read_variable(entry: Any, name: str) -> Variable:
 
 
 def _from_table(table: dict[str, Any]) -> Variable:
-    name = normal_name(str(table.pop("type", "choice" if "choices" in table else "real")))
+    signs = {"choices": "choice", "size": "subset", "items": "permutation"}
+    implied = next((kind for key, kind in signs.items() if key in table), "real")
+    name = normal_name(str(table.pop("type", implied)))
     if name not in TYPES:
         raise ConfigError(f"unknown type {name!r}. {suggest(name, TYPES)}", "type")
     fields = {field.name: field for field in dataclasses.fields(TYPES[name])}

@@ -102,7 +102,7 @@ def constraint_table(returned: Any, count: int) -> Floats:
     table = constraint_numbers(in_row_order(returned))
     if table.ndim == 0 and count == 1:
         table = table.reshape(1)
-    if table.ndim not in (1, 2) or len(table) != count:
+    if not table.ndim or len(table) != count:
         raise WrongShape(f"expected a value or a row for each of {count} points, not {table.shape}")
     return table.reshape(count, -1)
 

@@ -179,11 +179,12 @@ def _shape(given: Any) -> Shape | None:
 
 def _range(variable: Real | Integer) -> dict[str, Any]:
     """The checked options that numbers share."""
-    low = _number(-math.inf if variable.low is None else variable.low, "low")
-    high = _number(math.inf if variable.high is None else variable.high, "high")
+    low = _number(_closed(variable.low, -math.inf), "low")
+    high = _number(_closed(variable.high, math.inf), "high")
     start, log = variable.start, _flag(variable.log, "log")
     if start is not None:
-        if not (isinstance(start, list | tuple | np.ndarray) and len(start) == 2):
+        is_sized = isinstance(start, list | tuple) or getattr(start, "ndim", 0)
+        if not (is_sized and len(start) == 2):
             raise ConfigError(f"start must be a range, (low, high) (got {reprlib.repr(start)})")
         start = _number(start[0], "start"), _number(start[1], "start")
     shapes = [getattr(end, "shape", ()) for end in (low, high, *(start or ()))]
@@ -209,6 +210,13 @@ def _range(variable: Real | Integer) -> dict[str, Any]:
     if log and _any(low <= 0):
         raise ConfigError(f"a log range must lie above zero (got {low} to {high})")
     return {"low": low, "high": high, "log": log, "start": start, "shape": whole}
+
+
+def _closed(end: Any, infinity: float) -> Any:
+    """With an infinity for each None."""
+    if isinstance(end, list | tuple):
+        return [_closed(each, infinity) for each in end]
+    return infinity if end is None else end
 
 
 def _whole(low: Any, high: Any) -> tuple[Any, Any]:

@@ -34,7 +34,7 @@ def once_started(objective, **options):
     """Seconds from the end of the first iteration to the end of the last."""
     stamps = []
     options |= {"iterations": 6, "seed": 1, "callback": lambda _: stamps.append(perf_counter())}
-    psokit.minimize(objective, BOX, **options)
+    psokit.minimize(objective, BOX, preset="canonical", **options)
     return stamps[-1] - stamps[0]
 
 
@@ -64,7 +64,7 @@ def checkpoints():
             for checkpoint, taken in times.items():
                 Path("run.npz").unlink(missing_ok=True)
                 started = perf_counter()
-                psokit.minimize(**job, seed=1, checkpoint=checkpoint)
+                psokit.minimize(**job, preset="canonical", seed=1, checkpoint=checkpoint)
                 taken.append(perf_counter() - started)
         plain, saved = map(min, times.values())
         print(f"checkpoints, {name}: {saved / plain - 1:+.1%} of {plain:.1f} s")

@@ -73,14 +73,14 @@ def against_specialists(out: Path, presets: list[str]) -> None:
     def duel(ours: np.ndarray, theirs: np.ndarray) -> str:
         ties = np.isclose(ours, theirs, rtol=0, atol=1e-8)
         wins, losses = (ours < theirs)[~ties].sum(), (ours > theirs)[~ties].sum()
-        return f"{wins} : {losses}, {wins / (wins + losses):.0%}"
+        return f"{wins} : {losses}, {(wins + ties.sum() / 2) / len(ties):.0%}"
 
     ours, peers = (
         [solver for solver in solvers if is_complete(out, "cec2022", solver)]
         for solvers in (presets, SPECIALISTS["cec2022"])
     )
     rows = [[name, *(duel(errors(name), errors(peer)) for peer in peers)] for name in ours]
-    _print_table(["cec2022, wins : losses", *peers], rows)
+    _print_table(["cec2022: wins : losses, and the share with ties as half", *peers], rows)
 
 
 def plot(out: Path, solvers: list[str], path: Path) -> None:

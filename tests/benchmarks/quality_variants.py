@@ -79,6 +79,8 @@ VARIANTS = {
     "no-scout": partial(without_role, start="somewhere"),
     "no-hop": partial(without_role, start="near-best"),
     "no-differential": partial(without_role, alternative=2),
-    "no-polish": partial(solve, polish=False),
+    "no-shrinking": partial(without_role, alternative=3),
+    "no-descents": partial(solve, restart={"descents": None}),
+    "no-local-search": partial(solve, polish=False),
     "other-units": in_other_units,
 }

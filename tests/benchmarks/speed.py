@@ -5,6 +5,7 @@ python tests/benchmarks/speed.py [numpy] [compiled] [threads] [rules] [scaling]
 
 import argparse
 import os
+from functools import partial
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
@@ -48,6 +49,7 @@ def race(*runs, repeats=5):
 def ours(size, backend, objective=sphere, **options):
     particles, dimensions = size
     options = {"iterations": ITERATIONS.get(size, 50), "particles": particles, "seed": 1} | options
+    options.setdefault("preset", "canonical")
     space = [(-BOUND, BOUND)] * dimensions
     return lambda: psokit.minimize(objective, space, vectorized=True, backend=backend, **options)
 
@@ -149,13 +151,14 @@ def numpy_backend():
 
     space = dict.fromkeys("xy", psokit.Real(-10_000, 10_000, bounded=False))
     points = []
-    psokit.minimize(lambda x, y: points.append((x, y)) or quartic(x, y), space, seed=1)
+    solve = partial(psokit.minimize, space=space, preset="canonical", seed=1)
+    solve(lambda x, y: points.append((x, y)) or quartic(x, y))
 
     def bare():
         for x, y in points:
             quartic(x, y)
 
-    own, calls = race(lambda: psokit.minimize(quartic, space, seed=1), bare, repeats=15)
+    own, calls = race(lambda: solve(quartic), bare, repeats=15)
     print(
         f"quartic as f(x, y): {own * 1e3:.0f} ms, {own / calls:.2f}× its {len(points):,} bare calls"
     )
@@ -215,6 +218,13 @@ def rules():
         print(f"{choice!s:32} {time / 50 * 1e6:8.0f} µs  {time / times[0]:5.1f}×")
 
 
+def default():
+    for size in ((100, 2), (100, 30), (1000, 100)):
+        runs = (ours(size, "numpy", iterations=1000, preset=p) for p in (None, "canonical"))
+        plus, bare = race(*runs, repeats=3)
+        print(f"the default at {size}: {plus:.3f} s, {plus / bare:.1f}× the bare swarm")
+
+
 def scaling():
     for options in ({}, {"topology": "ring"}):
         for particles in (1000, 10_000, 100_000):
@@ -227,6 +237,7 @@ PARTS = {
     "compiled": compiled_backend,
     "threads": threads,
     "rules": rules,
+    "default": default,
     "scaling": scaling,
 }
 

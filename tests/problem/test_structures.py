@@ -202,6 +202,7 @@ def test_an_open_range_keeps_its_other_end(space):
     ("space", "count"),
     [
         ({"p": Permutation(4)}, 24),
+        ({"p": Permutation(list("aabbb"))}, 10),
         ({"s": Subset(["a", "b", "c", "d", "e"], 2), "b": Binary(shape=2)}, 40),
         (
             {
@@ -261,6 +262,30 @@ def test_adaptive_finds_the_tour_around_a_circle_and_the_best_subset():
     prices = np.random.default_rng(2).random(60)
     chosen = psokit.minimize(lambda x: prices[x].sum(axis=1), Subset(60, 4), **options)
     assert chosen.x.tolist() == sorted(prices.argsort()[:4])
+
+
+def test_an_order_is_not_caught_by_an_equality_that_was_once_loose():
+    first = psokit.Constraint(lambda x: x[:, 0], equals=7)
+    options = {"preset": "adaptive", "max_evaluations": 1500, "vectorized": True}
+    for seed in range(6):
+        result = psokit.minimize(
+            lambda x: x @ np.arange(10), Permutation(10), constraints=first, seed=seed, **options
+        )
+        assert result.x.tolist() == [7, 9, 8, 6, 5, 4, 3, 2, 1, 0]
+
+
+@pytest.mark.parametrize("preset", ["adaptive", "canonical-plus"])
+def test_an_open_integer_goes_far_beyond_its_start(preset):
+    options = {"preset": preset, "x0": [1], "max_evaluations": 150, "seed": 1}
+    result = psokit.minimize(lambda x: abs(x[0] - 40), [Integer(0, None)], **options)
+    assert (result.success, result.fun, result.nfev) == (True, 0, 150)
+
+
+def test_equal_items_and_choices_are_one_value():
+    assert psokit.Optimizer(Subset([5, 1, 5, 2], 2), x0=[1, 5]).ask()[0] == [1, 5]
+    space = {"k": Choice(["a", "a", "b"]), "x": Binary(when={"k": "a"})}
+    asked = psokit.Optimizer(space, preset="canonical", seed=1).ask()
+    assert all(("x" in point) == (point["k"] == "a") for point in asked)
 
 
 def test_a_category_that_is_good_only_when_tuned_is_not_passed_over():
