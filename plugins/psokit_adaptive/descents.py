@@ -1,6 +1,6 @@
 """When a portfolio calls on a local search, from where, and for how long.
 
-The constants were tuned on BBOB's instances 1 to 10 and on CEC 2006.
+The constants were tuned on BBOB's instances 1 to 10 and 21 to 35, and on CEC 2006.
 """
 
 import math
@@ -106,9 +106,9 @@ class Descents(BaseModel):
         share = is_ahead * self.share / (1 + state["vain_descents"] / _HALF_LIFE)
         state["allowance"] += max(share, self.least) * (swarm.evaluations - state["allowed_at"])
         state["allowed_at"] = swarm.evaluations
-        if state["allowance"] < 0:
-            return None
         if not len(state["next_start"]):
+            if state["allowance"] < 0:
+                return None
             if clearly_better(best, theirs, _SAME_VALLEY):
                 self.follow(swarm, state)
             elif state["is_paused"]:

@@ -10,6 +10,7 @@ from psokit_adaptive.learned_axes import MOST_CORRELATED
 
 # The run's own rule is quick and greedy. Later swarms may use these instead, by index.
 _THOROUGH, _PROBE, _DIFFERENTIAL, _SHRINKING, _ANNEALING = range(5)
+_MANY = 8  # variables, from which a descent finds an isolated valley for less than a small swarm
 
 
 def adaptive(
@@ -29,8 +30,10 @@ def adaptive(
         "name": "portfolio",
         "alternatives": _alternatives(),
         "roles": [first, *_shrinking(d, budget, particles), *others],
-        "descents": {"share": 4.0} if residuals else {},  # a fit is seldom rugged
+        "descents": {} if d < _MANY else {"least": 0.07},
     }
+    if residuals:  # a fit is seldom rugged
+        restart["descents"]["share"] = 4.0
     options = {
         "particles": particles,
         "topology": "gbest",
@@ -65,7 +68,7 @@ def _fit_discrete(options: dict[str, Any], space: psokit.Space, budget: int | No
         stepping = {"share": 0.15, "start": "at-best", "tries": 40, "alternative": _ANNEALING}
         restart["roles"].insert(1, stepping)
         restart["alternatives"].append({"velocity": {"name": "annealing", "cooling": 60 * d}})
-        restart["descents"] = {"share": 0.05, "least": 0.005} | restart["descents"]
+        restart["descents"] = {"share": 0.05} | restart["descents"] | {"least": 0.005}
     if choices := int((~space.numeric).sum()):
         # Each category gets a fair hearing before the swarm settles on any.
         tries = 10 * choices if budget is None else min(10 * choices, int(0.45 * budget))
@@ -95,7 +98,7 @@ def _alternatives() -> list[dict[str, Any]]:
 def _roles(d: int) -> list[dict[str, Any]]:
     wide = {"growth": 2.2, "alternative": _THOROUGH}
     probe = {"share": 0.07, "size": 2.0, "start": "at-best", "tries": 100, "alternative": _PROBE}
-    scout = {"share": 0.4, "start": "somewhere", "hope": 0.1}
+    scout = {"share": 0.4 if d < _MANY else 0.12, "start": "somewhere", "hope": 0.1}
     hop = {"share": 0.35, "start": "near-best", "radius": [0.02, 0.1]}
     differential = {"size": 5.0, "growth": 1.2, "alternative": _DIFFERENTIAL}
     if d <= 2:

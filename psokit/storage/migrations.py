@@ -33,16 +33,9 @@ def as_format_1_had(stored: Saved, today: Saved) -> Saved:
     earlier: Saved = {"noisy": None} if stored.get("noisy") is None else {}
     old, restart = stored.get("restart") or {}, today["restart"] or {}
     if "roles" in old and "descents" not in old and len(restart.get("alternatives", ())) > 3:
-        roles = [role for role in restart["roles"] if (role["alternative"] or 0) < 3]
-        earlier["restart"] = restart | {
-            "descents": None,
-            "roles": roles,
-            "alternatives": restart["alternatives"][:3],
-        }
+        earlier["restart"] = old
         if today["initializer"].get("tries") and stored["velocity"]["name"] == "learned-axes":
-            earlier |= {
-                key: stored[key] for key in ("initializer", "particles", "velocity", "restart")
-            }
+            earlier |= {key: stored[key] for key in ("initializer", "particles", "velocity")}
     return earlier
 
 
