@@ -42,6 +42,12 @@ class Descents(BaseModel):
         "falls with each one that finds nothing better.",
     )
     least: float = Field(default=0.03, ge=0, description="The same, while they are behind.")
+    patience: int | None = Field(
+        default=None,
+        ge=1,
+        description="None starts at random once this many in a row have found nothing better, or "
+        "two have ended at the best point again.",
+    )
 
     def start(self, swarm: psokit.Swarm) -> psokit.State:
         has_x0 = swarm.given and not self.after
@@ -50,6 +56,7 @@ class Descents(BaseModel):
             "is_paused": False,  # the best descent was still gaining when its turn ended
             "descents": 0,
             "vain_descents": 0,  # since one last found something better
+            "returns": 0,  # those that have ended at the best point again
             "allowance": 0.0,  # evaluations that they may make, as reckoned at `allowed_at`
             "allowed_at": 0,
             "descents_best": np.full(2, np.inf),
@@ -114,6 +121,11 @@ class Descents(BaseModel):
             elif state["is_paused"]:
                 state["next_start"], state["is_paused"] = state["descents_position"][None], False
                 state["next_reach"] = _X0_REACH
+            is_done = self.patience and (
+                state["vain_descents"] >= self.patience or state["returns"] > 1
+            )
+            if is_done and not len(state["next_start"]):
+                return None
 
         state["is_descending"], state["descent_mark"] = True, np.zeros(3)
         state["descents"] += 1
@@ -126,7 +138,7 @@ class Descents(BaseModel):
     def watch(self, swarm: psokit.Swarm, descent: psokit.Descent, state: psokit.State) -> bool:
         turn = (60 + 4 * swarm.dimensions) * (swarm.dimensions + 2)  # enough for a curved valley
         if descent.has_ended:
-            _account(descent, state, is_paused=descent.evaluations >= turn)
+            _account(descent, swarm, state, is_paused=descent.evaluations >= turn)
             return False
         if descent.evaluations >= turn:
             return False
@@ -144,7 +156,8 @@ class Descents(BaseModel):
             state["descent_mark"] = np.array([*descent.best, descent.evaluations])
             return True
         wait = _WAIT_AHEAD if descent.best <= rival else _WAIT_BEHIND
-        if swarm.latest.constraints is not None and _is_away(descent, swarm):
+        is_away = not _is_near(descent.position, descent.best_position, swarm)
+        if swarm.latest.constraints is not None and is_away:
             wait = _WAIT_AWAY
         return bool(descent.evaluations - marked_at < wait * (swarm.dimensions + 2))
 
@@ -163,10 +176,10 @@ def _judged(swarm: psokit.Swarm) -> Key:
     return swarm.bests.first()[1] if swarm.relaxed else key_of(swarm, swarm.leader)
 
 
-def _is_away(descent: psokit.Descent, swarm: psokit.Swarm) -> bool:
-    if descent.position is None or descent.best_position is None:
-        return True
-    return bool((np.abs(descent.position - descent.best_position) > 1e-4 * swarm.span).any())
+def _is_near(one: psokit.Floats | None, other: psokit.Floats | None, swarm: psokit.Swarm) -> bool:
+    if one is None or other is None:
+        return False
+    return bool((np.abs(one - other) <= 1e-4 * swarm.span).all())
 
 
 def _has_progressed(key: Key, mark: Key, rival: Key) -> bool:
@@ -176,7 +189,9 @@ def _has_progressed(key: Key, mark: Key, rival: Key) -> bool:
     return clearly_better(key, mark) and mark[1] - key[1] > _HOPE * behind
 
 
-def _account(descent: psokit.Descent, state: psokit.State, is_paused: bool) -> None:
+def _account(
+    descent: psokit.Descent, swarm: psokit.Swarm, state: psokit.State, is_paused: bool
+) -> None:
     state["is_descending"] = False
     state["allowance"] -= descent.evaluations or math.inf  # with none, there is no local search
     state["allowed_at"] += descent.evaluations
@@ -184,6 +199,10 @@ def _account(descent: psokit.Descent, state: psokit.State, is_paused: bool) -> N
     theirs = _key(state, "descents_best")
     is_new = clearly_better(descent.best, min(theirs, _key(state, "swarms_best")), _SAME_VALLEY)
     state["vain_descents"] = 0 if is_new else state["vain_descents"] + 1
+    if _is_near(descent.best_position, state["descents_position"], swarm):
+        state["returns"] += 1
+    elif is_new:
+        state["returns"] = 0
     if descent.best < theirs:
         state["descents_best"] = np.array(descent.best)
         state["descents_position"], state["is_paused"] = descent.best_position, is_paused

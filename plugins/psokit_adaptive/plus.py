@@ -18,14 +18,14 @@ def canonical_plus(
     """The default: the textbook swarm, with local searches and fresh swarms for what it wastes."""
     fresh = {"hope": 0.05}
     near_best = {"hope": 0.05, "size": 0.5, "start": "near-best", "radius": [0.005, 0.1]}
+    # A descent's own time is far above a swarm's, which shows where the objective is cheap.
+    descents = {"after": 0.5, "share": 1.0, "least": 0.5 if residuals else 0.1, "patience": 15}
     restart = {
         "name": "portfolio",
         "roles": [fresh, near_best],
         "patience": 2.0,  # this swarm swings widely before it gains
         "max_growth": 1,  # so that as many iterations never take more evaluations
-        "descents": None
-        if noisy is True
-        else {"after": 0.5, "share": 1.0, "least": 0.5 if residuals else 0.1},
+        "descents": None if noisy is True else descents,
     }
     fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
     return {

@@ -59,6 +59,6 @@ def space_of(result: Result) -> Space:
 
 def recorded_positions(result: Result) -> list[Floats]:
     frames = result.history.positions
-    if not frames or len(frames) < result.nit:
+    if not frames or result.history.position_rows[0] > 0:
         raise ConfigError("this plot needs it set for a whole run", "record_positions")
     return frames

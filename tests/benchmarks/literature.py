@@ -174,7 +174,7 @@ def restarts():
 
 
 def large():
-    presets = ("cso", "constriction", "clpso", "adaptive")
+    presets = ("cso", "constriction", "clpso")
     head("function", *(f"`{preset}`" for preset in presets))
     for kind in (Sphere, Rastrigin, Ackley):
         objective, medians = kind(dimensions=1000, shift=True), []

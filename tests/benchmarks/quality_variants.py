@@ -71,7 +71,6 @@ PRESETS = {
 }
 VARIANTS = {
     "no-learning": partial(solve, velocity={"learning": 0}),
-    "no-inertia": partial(solve, velocity={"inertia": 0}),
     "no-pull-to-bests": partial(solve, velocity={"cognitive": 0, "memory": 0}),
     "no-restarts": partial(solve, restart=False),
     "no-wide": partial(without_role, alternative=0),
@@ -81,6 +80,5 @@ VARIANTS = {
     "no-differential": partial(without_role, alternative=2),
     "no-shrinking": partial(without_role, alternative=3),
     "no-descents": partial(solve, restart={"descents": None}),
-    "no-local-search": partial(solve, polish=False),
     "other-units": in_other_units,
 }
