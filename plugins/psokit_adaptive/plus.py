@@ -20,13 +20,18 @@ def canonical_plus(
     near_best = {"hope": 0.05, "size": 0.5, "start": "near-best", "radius": [0.005, 0.1]}
     # A descent's own time is far above a swarm's, which shows where the objective is cheap.
     descents = {"after": 0.5, "share": 1.0, "least": 0.5 if residuals else 0.1, "patience": 15}
-    restart = {
+    restart: dict[str, Any] = {
         "name": "portfolio",
         "roles": [fresh, near_best],
         "patience": 2.0,  # this swarm swings widely before it gains
         "max_growth": 1,  # so that as many iterations never take more evaluations
         "descents": None if noisy is True else descents,
     }
+    if space is not None and space.arranged.any():  # an order has no slope to descend
+        stepping = {"share": 10.0, "size": 0.4, "start": "at-best", "tries": 200, "alternative": 0}
+        restart["roles"].insert(1, stepping)
+        rule = {"name": "annealing", "cooling": 300 * variables}
+        restart["alternatives"] = [{"velocity": rule}]
     fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
     return {
         "particles": min(fitting, _TEXTBOOK),

@@ -259,6 +259,10 @@ def test_adaptive_finds_the_tour_around_a_circle_and_the_best_subset():
         **options,
     )
     assert tour.fun == approx(40 * np.sin(np.pi / 20))
+    by_default = psokit.minimize(
+        tour.config.objective, Permutation(20), iterations=400, vectorized=True, seed=1
+    )
+    assert by_default.fun == approx(tour.fun) and by_default.nfev <= 40_100
     prices = np.random.default_rng(2).random(60)
     chosen = psokit.minimize(lambda x: prices[x].sum(axis=1), Subset(60, 4), **options)
     assert chosen.x.tolist() == sorted(prices.argsort()[:4])
