@@ -23,7 +23,7 @@ from psokit.errors import ConfigError, counted
 from psokit.files import write_text
 from psokit.options.references import relative_to
 from psokit.problem.columns import variable_columns
-from psokit.problem.given import ABSENT, encode, encode_columns
+from psokit.problem.given import encode, encode_columns, values_of
 from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
 from psokit.problem.table import as_cell, as_values, save_csv, write_csv
@@ -103,9 +103,7 @@ def _space_of(optimizer: Optimizer) -> Space:
 
 
 def _as_rows(suggestions: list[Suggestion], space: Space) -> tuple[list[str], list[list[Any]]]:
-    cells = [
-        ["" if v is ABSENT else as_cell(v) for v in _values_of(s.x, space)] for s in suggestions
-    ]
+    cells = [map(as_cell, values_of(space, each.x, inactive="")) for each in suggestions]
     rows = [[each.id, *own, ""] for each, own in zip(suggestions, cells, strict=True)]
     return ["id", *variable_columns(space), "fun"], rows
 
@@ -161,12 +159,6 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
     return recorded
 
 
-def _values_of(point: Any, space: Space) -> list[Any]:
-    if space.names:
-        return [point.get(name, ABSENT) for name in space.names]
-    return [point] if space.is_bare else as_values(point)
-
-
 def _point_in(sheet: Sheet, space: Space, row: int, default: list[Any] | None = None) -> Any:
     position, inside = read_points(sheet, space, [row], default)
     if not inside.all():
@@ -176,7 +168,7 @@ def _point_in(sheet: Sheet, space: Space, row: int, default: list[Any] | None = 
 
 def _check_point(sheet: Sheet, space: Space, row: int, suggested: Any) -> None:
     """Catch a sheet in which only some columns were sorted."""
-    given = _point_in(sheet, space, row, _values_of(suggested, space))
+    given = _point_in(sheet, space, row, values_of(space, suggested))
     apart = np.abs(encode(space, given) - encode(space, suggested))[0]
     if (apart > np.where(space.levels == 0, _ROUNDING * space.span, 0)).any():
         raise ConfigError(

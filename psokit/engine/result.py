@@ -20,7 +20,7 @@ from psokit.problem.table import Table, as_values
 
 
 class History:
-    """The best so far: at the start, after each iteration, and after each gain of a polish."""
+    """The best so far: at the start, and after each iteration and each gain of a local search."""
 
     def __init__(
         self, log: Sequence[float], last: Sequence[float], frames: Sequence[tuple[int, Floats]]

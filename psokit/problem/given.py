@@ -15,6 +15,7 @@ from psokit.errors import ConfigError, suggest
 from psokit.options.base import explained
 from psokit.problem.codings import is_unstarted, started_around
 from psokit.problem.space import Space, listed_variables
+from psokit.problem.table import as_values
 from psokit.problem.variables import Variables
 
 ABSENT = object()
@@ -31,6 +32,13 @@ def as_containers(points: Any, has_names: bool) -> Any:
         return {k: copy(v) if isinstance(v, np.ndarray) else v for k, v in points.items()}
     rows = points if isinstance(points, list | tuple) else [points]
     return [as_containers(row, False) if type(row) is dict else row for row in rows]
+
+
+def values_of(space: Space, point: Any, inactive: Any = ABSENT) -> list[Any]:
+    """A value for each variable, from a point in the form that a result has."""
+    if space.names is not None:
+        return [point.get(name, inactive) for name in space.names]
+    return [point] if space.is_bare else as_values(point)
 
 
 def with_starts(variables: Variables, x0: Any) -> Variables:

@@ -15,8 +15,7 @@ from psokit.plot.curves import drawable
 from psokit.plot.variables import MOST_PANELS, has_panel
 from psokit.problem.columns import FIXED, unique, variable_columns, variable_names
 from psokit.problem.feasibility import Feasibility
-from psokit.problem.given import encode_columns
-from psokit.problem.space import Space
+from psokit.problem.given import encode_columns, values_of
 from psokit.problem.table import as_text, as_values
 from psokit.problem.variables import Choice, Integer, Permutation, Real, Subset, Variable, count_of
 from psokit.report.importance import Importance, importance
@@ -35,8 +34,8 @@ def as_html(run: StoredRun) -> str:
         range(len(names)) if found is None else np.argsort(-found.shares, kind="stable").tolist()
     )
     ends = {} if run.witnesses is None else dict(space.on_bounds(run.witnesses.position[0]))
-    values = [] if result.x is None else _in_order(result.x, space)
-    errors = None if result.stderr is None else _in_order(result.stderr, space)
+    values = [] if result.x is None else values_of(space, result.x, "(inactive)")
+    errors = None if result.stderr is None else values_of(space, result.stderr)
     variables = [
         {
             "name": names[index],
@@ -90,12 +89,6 @@ def _range(variable: Variable) -> str:
         return "0 or 1"
     note = ", log" * variable.log + ", unbounded" * (not getattr(variable, "bounded", True))
     return f"{np.min(variable.low):g} to {np.max(variable.high):g}{note}"
-
-
-def _in_order(point: Any, space: Space) -> list[Any]:
-    if space.names is not None:
-        return [point.get(name, "(inactive)") for name in space.names]
-    return [point] if space.is_bare else as_values(point)
 
 
 def _importance(run: StoredRun) -> Importance | None:
