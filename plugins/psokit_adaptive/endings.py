@@ -13,6 +13,7 @@ Key = tuple[float, float]
 
 _RESOLUTION = 1e-13  # relative differences below this are rounding
 _GAIN = 1e-11  # and below this, the same valley found again
+_NOISY_SPREAD = 10  # deviations of the noise
 _PROGRESS = 0.05  # of the spread: a smaller change in the median is none
 
 
@@ -30,6 +31,14 @@ def key_of(swarm: psokit.Swarm, particle: int) -> Key:
 def clearly_better(key: Key, other: Key, gain: float = _GAIN) -> bool:
     violation, cost = key
     return (violation * (1 + gain), cost + gain * abs(cost)) < other
+
+
+def is_in_noise(swarm: psokit.Swarm) -> bool:
+    """Whether noise accounts for much of the difference between its particles."""
+    if not swarm.noise:
+        return False
+    median = swarm.best_cost.item(swarm.order.item(swarm.particles // 2))
+    return median - swarm.best_cost.item(swarm.leader) < _NOISY_SPREAD * swarm.noise
 
 
 def of_settling(

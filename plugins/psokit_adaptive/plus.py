@@ -12,7 +12,6 @@ def canonical_plus(
     variables: int,
     budget: int | None,
     residuals: bool = False,
-    noisy: object = None,
     space: psokit.Space | None = None,
 ) -> dict[str, Any]:
     """The default: the textbook swarm, with local searches and fresh swarms for what it wastes."""
@@ -25,7 +24,7 @@ def canonical_plus(
         "roles": [fresh, near_best],
         "patience": 2.0,  # this swarm swings widely before it gains
         "max_growth": 1,  # so that as many iterations never take more evaluations
-        "descents": None if noisy is True else descents,
+        "descents": descents,
     }
     if space is not None and space.arranged.any():  # an order has no slope to descend
         stepping = {"share": 10.0, "size": 0.4, "start": "at-best", "tries": 200, "alternative": 0}
@@ -36,5 +35,5 @@ def canonical_plus(
     return {
         "particles": min(fitting, _TEXTBOOK),
         "restart": restart,
-        "noisy": "auto" if space is not None and (space.levels.all() or space.conditions) else None,
+        "noisy": "auto",
     }

@@ -19,6 +19,7 @@ _FOLLOW_UP = -1  # in place of a role's index
 _REFINING_RADIUS = 1e-3  # of each range
 _X0_RADIUS = 0.03
 _LEAP_RADIUS = 0.1  # of the leap
+_NOISY_LIFE = 200  # iterations for which a swarm is left to average
 _VAST = 1e-6  # a point's size, as a share of a range that dwarfs it
 _LIFE = 80  # × √d: the iterations that a large swarm must be able to afford
 
@@ -157,6 +158,12 @@ class Portfolio(psokit.Restart):
     ) -> psokit.NewSwarm | None:
         if swarm.relaxed:  # its bests are not yet judged as the record is
             return None
+        if endings.is_in_noise(swarm):
+            if (larger := self._against_noise(swarm, state, rng)) is not None:
+                return larger
+            is_late = swarm.evaluations > (swarm.budget or math.inf) / 2
+            if swarm.iteration < _NOISY_LIFE or is_late:
+                return None
         index, record = state["role"].item(), tuple(state["record"].tolist())
         role = _PLAIN if index == _FOLLOW_UP else self.roles[index]
         if role.life is not None:
@@ -196,6 +203,21 @@ class Portfolio(psokit.Restart):
                 radius = _LEAP_RADIUS * float(np.abs(stride / swarm.span).max())
                 return _follow_up(point + stride, radius, swarm, state, rng)
         return self._next_turn(swarm, state, rng)
+
+    def _against_noise(
+        self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
+    ) -> psokit.NewSwarm | None:
+        """A swarm that is large enough to average the noise away, unless this one is."""
+        left = 20 * swarm.evaluations if swarm.budget is None else swarm.budget - swarm.evaluations
+        size = round(
+            min(0.6 * math.sqrt(max(left, 0)), state["first_size"].item() * self.max_growth)
+        )
+        if 2 * swarm.particles >= size:
+            return None
+        state["role"][()] = 0
+        radius = 3 * (swarm.position.std(axis=0) / swarm.span).mean()
+        centre = swarm.best_position.mean(axis=0).clip(swarm.lower, swarm.upper)
+        return psokit.NewSwarm(size, position=_around(centre, radius, size, swarm, rng))
 
     def _next_turn(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator

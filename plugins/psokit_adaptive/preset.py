@@ -10,6 +10,7 @@ from psokit_adaptive.learned_axes import MOST_CORRELATED
 
 # The run's own rule is quick and greedy. Later swarms may use these instead, by index.
 _THOROUGH, _PROBE, _DIFFERENTIAL, _SHRINKING, _ANNEALING = range(5)
+_MOST_MODELLED, _MOST_IN_MODEL = 1500, 50  # evaluations, and coordinates
 _MANY = 8  # variables, from which a descent finds an isolated valley for less than a small swarm
 
 
@@ -17,10 +18,10 @@ def adaptive(
     variables: int,
     budget: int | None,
     residuals: bool = False,
-    noisy: object = None,
     space: psokit.Space | None = None,
+    workers: int = 1,
 ) -> dict[str, Any]:
-    """The strongest preset, with nothing to tune: learned axes, restarts and local searches."""
+    """The strongest preset, with nothing to tune: a model, learned axes, restarts and descents."""
     d = max(variables, 1)
     particles = _particles(d, budget)
     if space is not None and space.arranged.sum() >= np.clip(space.numeric.sum(), 5, 10):
@@ -43,11 +44,19 @@ def adaptive(
         "polish": _polish(d, budget, residuals),
         "noisy": "auto",
     }
+    if budget is not None and not residuals and (modelled := _modelled(d, budget)):
+        batch = max(workers, 2)  # two at a time lose nothing, and halve the model's own time
+        options["opening"] = {"name": "model-swarm", "evaluations": modelled, "batch": batch}
+        options["polish"] = _polish(d, budget, residuals, modelled)
     if space is not None:
         _fit_discrete(options, space, budget)
-    if noisy is True:
-        restart["descents"] = None
     return options
+
+
+def _modelled(d: int, budget: int) -> int:
+    """The evaluations that go to the model. Swarms catch up with it at about twice as many."""
+    most = min(100 * d, _MOST_MODELLED)
+    return round(most * min(max(2 - budget / (2 * most), 0), 1)) if d <= _MOST_IN_MODEL else 0
 
 
 def _for_arrangements(space: psokit.Space, budget: int | None) -> dict[str, Any]:
@@ -117,7 +126,7 @@ def _shrinking(d: int, budget: int | None, first_size: int) -> list[dict[str, An
     return [{"life": life, "size": size, "alternative": _SHRINKING}]
 
 
-def _polish(d: int, budget: int | None, is_fit: bool) -> dict[str, Any] | bool:
+def _polish(d: int, budget: int | None, is_fit: bool, taken: int = 0) -> dict[str, Any] | bool:
     # "auto" ends with Nelder-Mead, which is of use on a few variables only. SLSQP learns a d × d
     # matrix, so on many it is "auto" again: L-BFGS-B, unless there are constraints.
     method = "slsqp" if 5 < d <= MOST_CORRELATED and not is_fit else "auto"
@@ -126,5 +135,6 @@ def _polish(d: int, budget: int | None, is_fit: bool) -> dict[str, Any] | bool:
     gradient = 2 * d + 1  # evaluations for one quasi-Newton step
     least = 0.08 if d <= 5 else 0.0
     most = 0.3 if d <= MOST_CORRELATED else 0.15
-    share = min(max(5 * d * gradient / budget, least), most)
+    left = max(budget - taken, 1)  # by an opening
+    share = min(max(5 * d * gradient / left, least), most) * left / budget
     return {"method": method, "share": share} if share * budget >= 2.5 * gradient else False

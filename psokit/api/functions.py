@@ -50,6 +50,7 @@ def minimize(
     initializer: str | dict[str, Any] | Initializer | None = None,
     ranking: str | dict[str, Any] | Ranking | None = None,
     restart: str | dict[str, Any] | Restart | Literal[False] | None = None,
+    opening: str | dict[str, Any] | Searcher | Literal[False] | None = None,
     polish: bool | str | dict[str, Any] | Searcher | None = None,
     noisy: bool | Literal["auto"] | None = None,
     seed: int | None = None,

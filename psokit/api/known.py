@@ -12,7 +12,7 @@ import numpy as np
 
 from psokit.arrays import Floats, Indices
 from psokit.config.resolve import Plan, SwarmPlan
-from psokit.engine.opening import Start
+from psokit.engine.assembly import Start
 from psokit.errors import ConfigError, counted
 from psokit.evaluation.evidence import Evidence
 from psokit.evaluation.scoring import Scorer

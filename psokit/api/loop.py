@@ -125,7 +125,7 @@ class Loop:
 
     def _tidy(self, is_final: bool = False) -> None:
         if self._infos is not None and self.plan.objective is not None:
-            best = self.engine.whole_ledger().standing.best.info
+            best = self.engine.whole_ledger().standing.answer.info
             others, self._infos = [info for info in self._infos if info is not best], []
             self.plan.objective.tidy(best, None if is_final else others)
 

@@ -220,7 +220,8 @@ class Optimizer:
         saved = {key: value for key, value in stored.config.items() if key not in left_out}
         saved["preset"] = stored.earlier.preset["name"]
         offered = stored.earlier.preset["options"]  # the run may have gone without these
-        saved |= {key: saved[key] or False for key in ("restart", "polish") if offered.get(key)}
+        optional = ("restart", "opening", "polish")
+        saved |= {key: saved.get(key) or False for key in optional if offered.get(key)}
         config = Config(**saved | options)
         optimizer = cls.__new__(cls)
         with holding(config.checkpoint):

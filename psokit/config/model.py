@@ -185,6 +185,9 @@ class Config(Model):
     initializer: Chosen | None = _option("Where particles start.", _PART)
     ranking: Chosen | None = _option("Which results the swarm takes for better.", _PART)
     restart: Literal[False] | Chosen | None = _option("When to start anew; false for never.", _PART)
+    opening: Literal[False] | Chosen | None = _option(
+        "A searcher that goes before the swarm; false for none.", _STRATEGY
+    )
     polish: bool | Chosen | None = _option("A local search from the best point.", _STRATEGY)
     noisy: bool | Literal["auto"] | None = _option(
         "Whether a point may give another value when repeated. If not, none is repeated.", _STRATEGY

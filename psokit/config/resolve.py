@@ -45,6 +45,7 @@ BASE_PRESET = "canonical"
 """It fills in whatever another preset leaves out, and is the default once a strategy is named."""
 DEFAULT_POLISH = "local-search"
 DEFAULT_ITERATIONS = 1000
+_USUAL_WORKERS = 8
 _NO_STRATEGIES = ("particles", "noisy")  # options that a preset may set, and that name no strategy
 
 
@@ -68,6 +69,7 @@ class Plan:
     space: Space
     objective: Objective | None
     searcher: SwarmPlan | Searcher
+    opening: Searcher | None
     polish: Searcher | None
     seed: int
     x0: Floats | None
@@ -115,7 +117,7 @@ class Plan:
         if isinstance(main, SwarmPlan):
             yield from (part for parts in (main.parts, *main.alternatives) for part in parts)
         last = main.restart if isinstance(main, SwarmPlan) else main
-        yield from (strategy for strategy in (last, self.polish) if strategy is not None)
+        yield from filter(None, (last, self.opening, self.polish))
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,7 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     preset = earlier.preset if earlier else {}
     if preset.get("name") != (name := _preset_name(config, preset.get("name"))):
         facts = {"space": space, "residuals": config.residuals, "noisy": config.noisy}
+        facts["workers"] = _workers(config)
         preset = _expand(registry, name, (space.dimensions, horizon.max_evaluations), facts)
     base = preset["options"]
     seed = config.seed
@@ -161,10 +164,12 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     task = replace(task, has_residuals=config.residuals)
     polish = _choose_polish(registry, config, base.get("polish"), task)
     searcher, resolved = _choose_searcher(registry, config, base, task, polish)
+    opening = _choose_opening(registry, config, base.get("opening"), task)
     resolved |= {
         "objective": objective,
         "space": variables,
         "preset": None,
+        "opening": opening,
         "polish": False if config.polish is False else polish,
         "noisy": base.get("noisy") if config.noisy is None else config.noisy,
         "seed": seed,
@@ -178,11 +183,19 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     takes_batches = objective is not None and objective.takes_batches(config.vectorized)
     traits = takes_batches, config.checkpoint is not None
     config = config.model_copy(update=resolved)
-    plan = Plan(config, preset, space, objective, searcher, polish, seed, x0, horizon, *traits)
+    searchers = searcher, opening, polish
+    plan = Plan(config, preset, space, objective, *searchers, seed, x0, horizon, *traits)
     if horizon.iterations is None and horizon.max_evaluations is None:
         for strategy in filter(lambda strategy: strategy.uses_progress, plan.strategies()):
             raise ConfigError(f"{strategy.name!r} {NO_HORIZON}", strategy.kind)
     return plan
+
+
+def _workers(config: Config) -> int:
+    """How many points to expect to be evaluated at once. It must be the same on every machine."""
+    if config.asynchronous:  # each is then asked for when a worker is free
+        return 1
+    return _USUAL_WORKERS if config.workers == -1 or config.executor is not None else config.workers
 
 
 def _own_copy(x0: Any, space: Space) -> Any:
@@ -278,6 +291,20 @@ def _choose_searcher(
     if polish is None and restart is not None and config.polish is not False:
         polish = _choose_polish(registry, config, DEFAULT_POLISH, task)
     return SwarmPlan(particles, parts, restart, alternatives, kernels, polish), resolved
+
+
+def _choose_opening(registry: Registry, config: Config, base: Any, task: Task) -> Searcher | None:
+    """A preset's opening gives way to a search that the user has shaped, which it would hide."""
+    given = config.opening
+    is_shaped = any(
+        getattr(config, key) is not None for key in ("searcher", *options_for(Role.SWARM))
+    )
+    if given is False or (given is None and (is_shaped or not base)):
+        return None
+    opening: Searcher = choose(registry, "searcher", given, base or None, "opening")
+    if (refusal := _refusal(opening, task)) and given is not None:
+        raise ConfigError(refusal, "opening")
+    return None if refusal else opening
 
 
 def _choose_polish(registry: Registry, config: Config, base: Any, task: Task) -> Searcher | None:

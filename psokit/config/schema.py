@@ -66,6 +66,7 @@ def config_schema(registry: Registry) -> dict[str, Any]:
         else:
             allow(kind, forms)
         if kind == "searcher":
+            allow("opening", [{"const": False}, *forms])
             allow("polish", [_FLAG, *forms])
     allow("preset", [{"enum": [entry.name for entry in registry.of_kind("preset")]}])
     named = {"type": "object", "additionalProperties": _VARIABLE}

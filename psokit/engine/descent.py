@@ -25,7 +25,7 @@ class Descending:
     state: State
 
     def __init__(self, plan: SwarmPlan, task: Task, rng: Generator) -> None:
-        """With no local search in the plan, each descent ends at once."""
+        """With no local search in the plan, or under noise, each descent ends at once."""
         self._searcher, self._restart = plan.local_search, plan.restart
         self._task, self._rng = task, rng
         self._descent: Descent | None = None
@@ -39,14 +39,15 @@ class Descending:
 
     def _open(self, descent: Descent) -> None:
         task, self._descent = self._task, descent
-        if self._searcher is not None:
+        if self._searcher is not None and task.now.noise is None:
             x0 = descent.start.clip(task.lower, task.upper)[None]
             task = replace(task, x0=x0, reach=descent.reach)
             self.search = PluginSearch(self._searcher, task, self._rng, x0_first=False)
 
     def ask(self, room: float) -> Floats | None:
         """Its next points. It ends if it has none, or more than there is `room` for."""
-        points = None if self.search is None else self.search.ask()
+        is_over = self.search is None or self._task.now.noise is not None
+        points = None if self.search is None or is_over else self.search.ask()
         if points is not None and len(points) <= room:
             self._asked_at = self._task.now.evaluations
             return points

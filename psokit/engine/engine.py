@@ -16,9 +16,9 @@ from time import perf_counter
 from psokit.arrays import Floats, Saved
 from psokit.config.resolve import Plan
 from psokit.engine import stopping
+from psokit.engine.assembly import Start, open_search
 from psokit.engine.generators import Generators
 from psokit.engine.ledger import Ledger
-from psokit.engine.opening import Start, open_search
 from psokit.engine.pending import Pending
 from psokit.engine.result import Result
 from psokit.engine.stopping import Stop

@@ -146,6 +146,8 @@ class Flight:
             self._rank(swarm, self.states["ranking"], self._ranking_rng)
         except Exception as error:
             blame(self.parts.ranking, error)
+        if swarm.noise:
+            swarm.fade(swarm.noise)
 
     def learn_seated(self) -> None:
         """Have the ranking update the bests of particles that came with their results."""

@@ -14,6 +14,7 @@ from psokit.arrays import Saved
 _SLOTS = (
     *("initializer", "topology", "velocity", "boundary", "restart", "space"),
     *("ranking", "mutation", "searcher", "polish", "recall", "descent"),
+    *("opening", "noise"),
 )
 
 

@@ -37,7 +37,7 @@ class Ledger:
         self.given_ids = 0
         """Trials with lower ids are at points that the user gave."""
         self._given: Trials | None = None  # all so far, while the constraints' units await others
-        self.standing = Standing()
+        self.standing = Standing(noise=0.0 if config.noisy is True else None)
         self._failures: list[tuple[Floats, str]] = []
         self._witnesses: list[Trials] = []  # an early trial and a later one, to check a resume by
         self._next_witness = 0
@@ -134,7 +134,8 @@ class Ledger:
 
     def add_row(self) -> None:
         standing = self.standing
-        self._history.fromlist([standing.evaluations, standing.best.value, standing.best.excess])
+        best = standing.estimate or standing.best
+        self._history.fromlist([standing.evaluations, best.value, best.excess])
 
     def add_frame(self, positions: Floats) -> None:
         self._frames.append((len(self._history) // 3 - 1, positions.copy()))
@@ -150,7 +151,7 @@ class Ledger:
         return twin
 
     def result(self, iterations: int, stop: Stop, remark: str) -> Result:
-        space, best, evaluations = self._space, self.standing.best, self.standing.evaluations
+        space, best, evaluations = self._space, self.standing.answer, self.standing.evaluations
         violation, cost = best.key
         usable = cost < math.inf
         feasible = violation == 0 if usable else not self.judge.has_constraints
@@ -165,10 +166,11 @@ class Ledger:
         stderr, correlation, doubts = self._uncertainty(
             measured, usable and feasible and stop.sound
         )
-        sentences = self._complaint(), stop.message, remark, on_bounds, doubts
+        sentences = self._complaint(), stop.message, self._on_noise(), remark, on_bounds, doubts
         return Result(
             x=None if best.position is None else space.point(best.position),
             fun=best.value,
+            fun_error=None if self.standing.noise is None else best.error,
             nfev=evaluations,
             nit=iterations,
             success=stop.sound and usable and feasible,
@@ -186,8 +188,16 @@ class Ledger:
             _trials=self._log.so_far(space, self.judge, self._unlogged),
         )
 
+    def _on_noise(self) -> str:
+        if self.standing.noise is None:
+            return ""
+        found = "Noise was found" if self._config.noisy == "auto" else "The objective is noisy"
+        if (estimate := self.standing.estimate) is None:
+            return f"{found}, and `fun` is a single lucky draw: the run ended too soon."
+        return f"{found}, so `fun` is the mean of {estimate.draws:,} fresh evaluations at `x`."
+
     def _on_bounds(self, measured: Uncertainty | None) -> str:
-        position = self.standing.best.position
+        position = self.standing.answer.position
         if position is None or not (
             ends := self._space.on_bounds(position, measured.held if measured else None)
         ):
@@ -202,12 +212,15 @@ class Ledger:
         space = self._space
         if measured is None:
             is_missed = self._config.residuals and has_ended and not space.levels.all()
-            return None, None, "It ended before standard errors could be measured." * is_missed
+            why = "It ended before standard errors could be measured."
+            if self.standing.noise is not None:
+                why = "Standard errors cannot be measured under noise."
+            return None, None, why * is_missed
         return measured.shaped(space), measured.correlation.copy(), measured.remark
 
     def _complaint(self) -> str:
         standing = self.standing
-        best, evaluations, failures = standing.best, standing.evaluations, standing.failures
+        best, evaluations, failures = standing.answer, standing.evaluations, standing.failures
         violation, cost = best.key
         if failures and failures == evaluations:
             return f"All {evaluations:,} evaluations failed; the first: {self._failures[0][1]}."
@@ -223,11 +236,13 @@ class Ledger:
         return f"{counted(failures, 'evaluation')} failed." * bool(failures)
 
     def save(self) -> Saved:
-        best, frames = self.standing.best, self._frames
+        frames, estimate = self._frames, self.standing.estimate
         return {
             "judge": self.judge.save(),
             "evaluations": self.standing.evaluations,
-            "best": {name: getattr(best, name) for name in Best.__slots__},
+            "best": self.standing.best.save(),
+            "noise": self.standing.noise,
+            "estimate": estimate and estimate.save(),
             "trials": self._log.save(self.judge),
             "uncertainty": self.standing.uncertainty and vars(self.standing.uncertainty),
             "given": self._given and self._given.save(),
@@ -243,7 +258,9 @@ class Ledger:
     def load(self, saved: Saved) -> None:
         self.judge.load(saved["judge"])
         self.standing.evaluations = saved["evaluations"]
-        self.standing.best = Best(**saved["best"] | {"key": tuple(saved["best"]["key"])})
+        self.standing.best = Best.load(saved["best"])
+        self.standing.noise = saved["noise"]
+        self.standing.estimate = saved["estimate"] and Best.load(saved["estimate"])
         self.standing.uncertainty = saved["uncertainty"] and Uncertainty(**saved["uncertainty"])
         self.standing.failures = saved["failure_count"]
         self._failures = [(position, cause) for position, cause in saved["failures"]]

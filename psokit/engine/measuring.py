@@ -59,6 +59,8 @@ class Measuring(Sequence):
         best, measured = self._standing.best, self._standing.uncertainty
         if best.position is None or best.key[0] > 0 or self._left() < self._size:
             return False
+        if self._standing.noise is not None:  # differences would be those of the noise
+            return False
         # The last evaluations always measure, or they might move the best and leave it unmeasured.
         if measured is None or measured.bend or self._left() == self._size:
             return True
@@ -71,7 +73,7 @@ class Measuring(Sequence):
         if (is_due or (measured and measured.bend)) and self._has_work():
             return 0
         budget = standing.max_evaluations or math.inf
-        if budget < 2 * self._size:
+        if budget < 2 * self._size or standing.noise is not None:
             return math.inf
         # A first measurement must leave time for further ones with shorter steps.
         is_first = measured is None and budget >= _PATIENCE * _MOST_TRIES * self._size

@@ -1,79 +1,100 @@
-"""Putting together the search that a plan describes."""
+"""An *opening* is a search that goes first. The main one then starts from its best point."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 
 import numpy as np
 
 from psokit.arrays import Floats, Saved
-from psokit.config.resolve import Plan
-from psokit.engine.generators import Generators
-from psokit.engine.ledger import Ledger
-from psokit.engine.measuring import Measuring
 from psokit.engine.plugin_search import PluginSearch
-from psokit.engine.recall import Recall
-from psokit.engine.sequence import Sequence
-from psokit.engine.swarm_search import SwarmSearch
+from psokit.errors import counted
 from psokit.problem.trials import Trials
-from psokit.search.searcher import Search, Searcher
-from psokit.search.task import Task
+from psokit.search.searcher import Search
+from psokit.search.task import Standing
 
 
-@dataclass(frozen=True)
-class Start:
-    """What a run takes over from earlier evaluations."""
+class Opening(Search):
+    """It ends after `most` evaluations. As many as the swarm has `particles` are an iteration."""
 
-    x0: Floats | None
-    """Where its search begins, in place of the plan's `x0`."""
-    remark: str
-    digest: str
-    """Of the rows that it was made from."""
-    known: Trials | None = None
-    untried: Floats | None = None
+    def __init__(
+        self,
+        first: PluginSearch,
+        open_main: Callable[[Floats | None], Search],
+        standing: Standing,
+        most: int,
+        particles: int,
+    ) -> None:
+        self._search: Search = first
+        self._first, self._open_main, self._standing = first, open_main, standing
+        self._most, self._particles = most, particles
+        self._asked = 0  # points of the opening, recalled ones too
+        self._spent: int | None = None  # its evaluations, once it has ended
+        self._x0: Floats | None = None
+
+    def ask(self) -> Floats | None:
+        return self._propose(lambda search: search.ask())
+
+    def ask_more(self) -> Floats | None:
+        return self._propose(lambda search: search.ask_more())
+
+    def _propose(self, ask: Callable[[Search], Floats | None]) -> Floats | None:
+        standing, points = self._standing, None
+        if self._search is self._first:
+            spent = standing.evaluations + standing.awaited
+            if spent < self._most and (points := ask(self._first)) is not None:
+                self._asked += len(points)
+            else:
+                best = standing.best
+                is_usable = best.position is not None and best.key[1] < math.inf
+                self._hand_over(spent, np.array([best.position]) if is_usable else None)
+        if points is None:
+            points = ask(self._search)
+        self._count()
+        return points
+
+    def _hand_over(self, spent: int, x0: Floats | None) -> None:
+        self._first.close()
+        self._spent, self._x0, self._search = spent, x0, self._open_main(x0)
+
+    def _count(self) -> None:
+        later = 0 if self._search is self._first else self._search.iterations + 1
+        self.iterations = (self._asked - 1) // self._particles + later
+
+    def tell(self, trials: Trials) -> None:
+        self._search.tell(trials)
+
+    def hear(self, trials: Trials) -> None:
+        self._search.hear(trials)
+
+    def abandon(self, trials: Trials) -> None:
+        self._search.abandon(trials)
+
+    def conclude(self) -> Floats | None:
+        return self._search.conclude()
+
+    @property
+    def wants_residuals(self) -> bool:
+        return self._search.wants_residuals
+
+    def population(self, trials: Trials) -> Floats:
+        return self._search.population(trials)
+
+    def remark(self, evaluations: int) -> str:
+        own = f"The opening took {counted(self._spent, 'evaluation')}." if self._spent else ""
+        return f"{own} {self._search.remark(evaluations)}".strip()
+
+    def close(self) -> None:
+        self._search.close()
 
     def save(self) -> Saved:
-        """The points themselves are by then in the ledger and the search."""
-        return {"x0": self.x0, "remark": self.remark, "digest": self.digest}
+        own = {"asked": self._asked, "spent": self._spent, "x0": self._x0}
+        return own | {"search": self._search.save()}
 
-
-def open_search(plan: Plan, ledger: Ledger, rngs: Generators, start: Start | None) -> Search:
-    task = plan.task(ledger.judge, ledger.standing)
-    x0, untried = (task.x0, None) if start is None else (start.x0, start.untried)
-    task = own = replace(task, x0=_repaired(x0, task))
-    ledger.given_ids = sum(len(points) for points in (x0, untried) if points is not None)
-    if plan.polish is not None and task.budget is not None:  # schedules end before the polish
-        own = replace(task, budget=task.budget - plan.polish.reserve(task, task.budget))
-    search: Search = (
-        PluginSearch(plan.searcher, own, rngs["searcher"], x0_first=True)
-        if isinstance(plan.searcher, Searcher)
-        else SwarmSearch(plan.searcher, own, rngs)
-    )
-    if plan.polish is not None:
-        search = Sequence(search, plan.polish, task, rngs["polish"])
-    noisy = True if plan.config.noisy is None else plan.config.noisy
-    if noisy is not True or start is not None:
-        search = Recall(search, task, rngs["recall"], noisy)
-        search.begin_with(_enter_known(start, ledger), _repaired(untried, task))
-    if task.has_residuals and not (task.levels.all() or task.space.is_point):
-        target = -math.inf if plan.config.target is None else plan.config.target
-        search = Measuring(search, task, rngs["polish"], target)
-    return search
-
-
-def _repaired(points: Floats | None, task: Task) -> Floats | None:
-    if points is not None and task.repair is not None:
-        task.repair(points := points.copy())
-    return points
-
-
-def _enter_known(start: Start | None, ledger: Ledger) -> Trials | None:
-    """Returns those of the known trials that are not to be evaluated again."""
-    if start is None or (known := start.known) is None:
-        return None
-    ledger.judge.expect(known.values, known.judge.widths or ())
-    known.judge = ledger.judge
-    ledger.add_known(known)
-    # The cause of a failure may have been mended, so the search is free to try again.
-    return known[~np.isin(known.ids, list(known.causes))]
+    def load(self, saved: Saved) -> None:
+        self._asked = saved["asked"]
+        if saved["spent"] is not None:
+            self._hand_over(saved["spent"], saved["x0"])
+        self._search.load(saved["search"])
+        self._count()

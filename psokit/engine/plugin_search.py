@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -25,14 +26,30 @@ class PluginSearch(Search):
     """It clips points to the bounds, counts iterations, and names the plugin in any error.
 
     A plugin hears of each batch whole. Where more points are wanted meanwhile, further copies of
-    it run beside the first. With `x0_first`, the starting points are evaluated before any is asked.
+    it run beside the first, unless it has its own `ask_more`. Such a one hears of every result,
+    the `known` ones too. With `x0_first`, the starting points are evaluated before any is asked.
     """
 
-    def __init__(self, searcher: Searcher, task: Task, rng: Generator, x0_first: bool) -> None:
+    def __init__(
+        self,
+        searcher: Searcher,
+        task: Task,
+        rng: Generator,
+        x0_first: bool,
+        known: Trials | None = None,
+    ) -> None:
         self._searcher, self._task, self._rng = searcher, task, rng
         self._x0_waits = x0_first and task.x0 is not None
         self._copies: list[_Copy] = []
-        self._open()
+        first = self._open().search
+        self._overlaps = type(first).ask_more is not Search.ask_more
+        if known is not None:
+            self._pass_on(first.hear, known)
+
+    def _pass_on(self, method: Callable[[Trials], None], trials: Trials) -> None:
+        if self._overlaps and len(trials):
+            with blaming(self._searcher):
+                method(trials)
 
     def _open(self) -> _Copy:
         x0 = self._task.x0
@@ -53,6 +70,8 @@ class PluginSearch(Search):
         return self._ask(self._copies[0])
 
     def ask_more(self) -> Floats | None:
+        if self._overlaps:
+            return self._ask(self._copies[0], more=True)
         for copy in self._copies:
             if copy.asked is None and (
                 (points := self._ask(copy)) is not None or copy is self._copies[0]
@@ -60,12 +79,13 @@ class PluginSearch(Search):
                 return points
         return self._ask(self._open())
 
-    def _ask(self, copy: _Copy) -> Floats | None:
+    def _ask(self, copy: _Copy, more: bool = False) -> Floats | None:
         if self._x0_waits:
             self._x0_waits, points = False, self._task.x0
         else:
             try:
-                points = copy.asked = self._confined(copy.search.ask(), copy)
+                asked = copy.search.ask_more() if more else copy.search.ask()
+                points = copy.asked = self._confined(asked, copy)
             except Exception as error:
                 blame(self._searcher, error)
         self.iterations += points is not None
@@ -83,8 +103,10 @@ class PluginSearch(Search):
         return self._task.confine(points, self._rng)
 
     def tell(self, trials: Trials) -> None:
-        if self.is_waiting:  # else they are the starting points
+        if self.is_waiting:
             self._tell(self._copies[0], trials)
+        else:  # they are the starting points
+            self._pass_on(self._copies[0].search.hear, trials)
 
     def _tell(self, copy: _Copy, trials: Trials) -> None:
         copy.asked, copy.results = None, {}
@@ -94,7 +116,17 @@ class PluginSearch(Search):
             blame(self._searcher, error)
 
     def hear(self, trials: Trials) -> None:
-        self.claim(trials)
+        self._take(self._copies[0].search.hear, trials)
+
+    def abandon(self, trials: Trials) -> None:
+        self._take(self._copies[0].search.abandon, trials)
+
+    def _take(self, method: Callable[[Trials], None], trials: Trials) -> None:
+        if self._overlaps:
+            self._copies[0].asked = None
+            self._pass_on(method, trials)
+        else:
+            self.claim(trials)
 
     def claim(self, trials: Trials) -> Mask:
         """Take the results that it is waiting for, and say which those were."""

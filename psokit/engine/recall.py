@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -21,18 +20,14 @@ from psokit.search.searcher import Search
 from psokit.search.task import Task
 
 _PATIENCE = 10  # batches in a row with no new point, after which it adds points of its own
-_JITTER = 1e-6  # a relative difference between two values at one point that is no noise
-_MOST_TESTS = 3
 _MEMORY = 100 * 2**20  # bytes, after which the oldest half is forgotten
 
 
 class Recall(Search):
-    """`noisy` says whether a repeat would give another value. With "auto", it finds out."""
+    """Under noise, and unless it `recalls`, it spares only the points that were given."""
 
-    def __init__(
-        self, search: Search, task: Task, rng: Generator, noisy: bool | Literal["auto"]
-    ) -> None:
-        self._search, self._task, self._rng, self._noisy = search, task, rng, noisy
+    def __init__(self, search: Search, task: Task, rng: Generator, recalls: bool) -> None:
+        self._search, self._task, self._rng, self._recalls = search, task, rng, recalls
         self._space, self._standing = task.space, task.now
         self._size = task.space.point_count
         self._most_kept = _MEMORY // (8 * task.dimensions + 200)
@@ -44,9 +39,12 @@ class Recall(Search):
         self._keys: list[bytes] = []  # of the batch that is out
         self._batch: Floats | None = None  # the search's own, if that is not the one that is out
         self._held: list[Floats] = []  # points that the search still awaits, and that are not out
-        self._test: bytes | None = None
-        self._tests = self._idle = 0
+        self._idle = 0
         self._is_hemmed_in = False  # no new point was found, although some may be left
+
+    @property
+    def _repeats(self) -> bool:
+        return not self._recalls or self._standing.noise is not None
 
     def begin_with(self, known: Trials | None, untried: Floats | None) -> None:
         if known is not None:
@@ -80,13 +78,7 @@ class Recall(Search):
         if self._is_hemmed_in:
             return None
         if self._size < math.inf and self._is_exhausted():
-            best = self._standing.best.position
-            if self._noisy != "auto" or self._test is not None or best is None:
-                return None
-            if (key := self._space.keys(best[None])[0]) in self._given:
-                return None
-            self._test = key
-            return self._send_own(best[None])
+            return None
         points = ask()
         self.iterations = self._search.iterations
         if points is None:
@@ -102,9 +94,9 @@ class Recall(Search):
 
     def _is_exhausted(self) -> bool:
         """Whether every point has a result, or is out."""
-        if self._noisy is True:  # only the given points are not repeated
+        if self._repeats:  # only the given points are not repeated
             return len(self._given) >= self._size
-        return len(self._results) + len(self._out) - (self._test in self._out) >= self._size
+        return len(self._results) + len(self._out) >= self._size
 
     def _send_own(self, points: Floats) -> Floats:
         self._keys, self._batch = self._space.keys(points), points[:0]
@@ -114,7 +106,7 @@ class Recall(Search):
 
     def _sift(self, points: Floats) -> Floats:
         """The points that are new. The others are held, to be answered with them."""
-        if self._noisy is True and not self._results:
+        if self._repeats and not self._results:
             self._keys = []
             return points
         keys = self._keys = self._space.keys(points)
@@ -122,26 +114,16 @@ class Recall(Search):
         if len(distinct) == len(keys) and self._results.keys().isdisjoint(distinct) and not out:
             self._out = distinct
             return points
-        rows = []
+        rows, repeats = [], self._repeats
         for row, key in enumerate(keys):
-            is_repeat = key in self._results or (key in out and self._noisy is not True)
-            if is_repeat and not self._takes_as_test(key):
+            is_given = key in self._given and key in self._results
+            if is_given or (not repeats and (key in self._results or key in out)):
                 self._held.append(points[row].copy())
             else:
                 rows.append(row)
                 out.add(key)
         self._keys, self._batch = [keys[row] for row in rows], points
         return points[rows]
-
-    def _takes_as_test(self, key: bytes) -> bool:
-        """Whether to evaluate this point again, to find out if the objective is noisy."""
-        if self._noisy != "auto" or self._test is not None or key in self._given:
-            return False
-        can_try_all = self._size <= (self._standing.max_evaluations or 0)
-        if can_try_all or not math.isfinite(self._results.get(key, [math.nan])[0]):
-            return False
-        self._test = key
-        return True
 
     def _unseen(self, count: int) -> Floats:
         def is_new(key: bytes) -> bool:
@@ -151,7 +133,7 @@ class Recall(Search):
 
     def tell(self, trials: Trials) -> None:
         batch, self._batch = self._batch, None
-        if batch is None and self._noisy is not True and len(self._results) < self._most_kept:
+        if batch is None and not self._repeats and len(self._results) < self._most_kept:
             self._results.update(zip(self._keys, trials.rows(), strict=True))  # all were new
             self._out.clear()
             self._search.tell(trials)
@@ -179,8 +161,6 @@ class Recall(Search):
     def abandon(self, trials: Trials) -> None:
         """The search hears of no usable value, but the points remain to be tried."""
         before = {key: self._results.get(key) for key in self._space.keys(trials.position)}
-        if self._test in before:
-            self._test = None
         self._given.difference_update(key for key, row in before.items() if row is None)
         self.hear(trials)
         for key, row in before.items():
@@ -201,29 +181,18 @@ class Recall(Search):
 
     def _remember(self, keys: list[bytes], trials: Trials) -> dict[bytes, Row]:
         fresh = dict(zip(keys, trials.rows(), strict=True))
-        if self._test in fresh and self._noisy == "auto":
-            first, second = self._results[self._test][0], fresh[self._test][0]
-            self._noisy = not math.isclose(first, second, rel_tol=_JITTER)
-            self._tests += 1
-            if not self._noisy and self._tests < _MOST_TESTS and self._is_common(first):
-                self._noisy, self._test = "auto", None
         self._out.difference_update(keys)
-        if self._noisy is not True or self._held or not self._given.isdisjoint(keys):
+        if not self._repeats or self._held or not self._given.isdisjoint(keys):
             self._results.update(fresh)
         return fresh
-
-    def _is_common(self, value: float) -> bool:
-        """Whether values often coincide, so that noise might have given this one twice."""
-        values = [row[0] for row in self._results.values()]
-        return values.count(value) > 1 or 4 * len(set(values)) <= len(values)
 
     def _forget(self) -> None:
         results = self._results
         if self._held:
             return
-        if self._noisy is True and len(results) > len(self._given):
+        if self._repeats and len(results) > len(self._given):
             self._results = {key: row for key, row in results.items() if key in self._given}
-        elif len(results) > self._most_kept + len(self._given) and self._test not in self._out:
+        elif len(results) > self._most_kept + len(self._given):
             for key in [k for k in islice(results, len(results) // 2) if k not in self._given]:
                 del results[key]
 
@@ -235,7 +204,7 @@ class Recall(Search):
         if self._is_hemmed_in:
             allowed = " that meets the constraints" * (self._task.repair is not None)
             return f"{rest} No further point was found{allowed}.".strip()
-        landed = evaluations - self._standing.evaluations - (self._test in self._out)
+        landed = evaluations - self._standing.evaluations
         is_done = size > 1 and self._is_exhausted() and len(self._results) + landed >= size
         return (
             f"{rest} Every one of the {size:,} points has been tried.".strip() if is_done else rest
@@ -252,18 +221,15 @@ class Recall(Search):
         results = Trials.from_rows(list(self._results.values()), nowhere, self._task.judge)
         return {
             "search": self._search.save(),
-            "noisy": self._noisy,
             "results": results.save(),
             "keys": {
                 **{"results": table(self._results), "batch": table(self._keys)},
                 **{"given": table(self._given), "out": table(self._out), "own": table(self._own)},
-                "test": table(filter(None, [self._test])),
             },
             "untried": self._untried,
             "batch": self._batch,
             "held": np.array(self._held),
             "idle": self._idle,
-            "tests": self._tests,
             "is_hemmed_in": self._is_hemmed_in,
         }
 
@@ -275,8 +241,7 @@ class Recall(Search):
         rows = Trials.load(saved["results"], self._task.judge).rows()
         self._results, self._keys = dict(zip(keys["results"], rows, strict=True)), keys["batch"]
         self._given, self._out, self._own = set(keys["given"]), set(keys["out"]), set(keys["own"])
-        self._test = next(iter(keys["test"]), None)
-        self._noisy, self._idle, self._tests = saved["noisy"], saved["idle"], saved["tests"]
+        self._idle = saved["idle"]
         self._untried, self._batch, self._held = saved["untried"], saved["batch"], [*saved["held"]]
         self._is_hemmed_in, standing = saved["is_hemmed_in"], self._standing
         has_only_failed = standing.failures == standing.evaluations and not self._held

@@ -93,6 +93,8 @@ class Result:
     x: Any
     """A dict if the variables have names, else an array; None before the first evaluation."""
     fun: float
+    fun_error: float | None
+    """Under noise `fun` is a mean of fresh evaluations, and this its standard error; else None."""
     nfev: int
     nit: int
     success: bool
@@ -157,6 +159,7 @@ class Result:
             "x": show_point(self.x, variables),
             **({} if self.stderr is None else {"stderr": show_point(self.stderr, variables)}),
             "fun": self.fun,
+            **({} if self.fun_error is None else {"fun_error": self.fun_error}),
             **({} if self.feasible else {"violation": self.violation}),
             **({"failures": self.failures.count} if self.failures else {}),
             "nfev": self.nfev,

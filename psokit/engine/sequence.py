@@ -98,6 +98,8 @@ class Sequence(Search):
     def _room(self) -> float:
         """The evaluations that are left before a polish is due."""
         standing = self._standing
+        if standing.noise is not None:  # differences would be those of the noise
+            return math.inf
         if self._due[0] != standing.max_evaluations:
             self._due = standing.max_evaluations, self._due_at(standing.max_evaluations)
         return self._due[1] - standing.evaluations - standing.awaited
@@ -112,7 +114,7 @@ class Sequence(Search):
         if self._polishing is None:
             if standing.best.position is None or not self._has_work():
                 return None
-            self._polishing = self._open(standing.best.position, standing.evaluations)
+            self._polishing = self._open(self._origin(), standing.evaluations)
         polishing, room = self._polishing, math.inf
         if standing.max_evaluations is None:
             most = self._polish.reserve(self._task, None)
@@ -138,7 +140,12 @@ class Sequence(Search):
 
     def _has_work(self) -> bool:
         key = self._standing.best.key
-        return key < self._polished and key[1] < math.inf
+        return key < self._polished and key[1] < math.inf and self._standing.noise is None
+
+    def _origin(self) -> Floats:
+        """Where the next one starts: a position, or several."""
+        assert self._standing.best.position is not None
+        return self._standing.best.position
 
     def _due_at(self, budget: int | None) -> float:
         """The count of evaluations from which a new best point is polished."""
@@ -150,7 +157,7 @@ class Sequence(Search):
         return first if ended <= first else budget - min(ended - begun, (budget - ended) // 2)
 
     def _open(self, origin: Floats, begun_at: int) -> _Polishing:
-        task = replace(self._task, x0=origin[None].copy())
+        task = replace(self._task, x0=np.array(origin, ndmin=2))
         return _Polishing(PluginSearch(self._polish, task, self._rng, False), origin, begun_at)
 
     def population(self, trials: Trials) -> Floats:

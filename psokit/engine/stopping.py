@@ -8,12 +8,13 @@ from time import perf_counter
 
 from psokit.config.resolve import Plan
 from psokit.errors import counted
-from psokit.search.task import Standing
+from psokit.search.task import Best, Standing
 
 IDLE_LIMIT = 200
 """Iterations in a row with nothing to evaluate, after which a search counts as lost."""
 FAILURE_LIMIT = 50
 """Evaluations that may all fail before the run is given up."""
+_SURE = 2.0  # standard errors
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,10 @@ class Rules:
         if standing.failures >= self.failures and standing.failures == standing.evaluations:
             return GIVEN_UP
         violation, cost = standing.best.key
-        if cost <= self._target and violation == 0 and standing.is_settled:
+        if cost <= self._target and standing.noise is not None and cost > -math.inf:
+            violation, cost = _surely_reached(standing.estimate)
+        is_sure = standing.is_settled and (standing.is_tested or cost == -math.inf)
+        if cost <= self._target and violation == 0 and is_sure:
             if cost == -math.inf:
                 value = "-inf" if self._config.direction == "minimize" else "+inf"
                 return Stop(f"The objective is unbounded: it returned {value}.", sound=False)
@@ -88,3 +92,10 @@ class Rules:
         if perf_counter() - self.started < self.seconds:
             return None
         return Stop(f"Reached max_seconds, {self.seconds:g}.")
+
+
+def _surely_reached(estimate: Best | None) -> tuple[float, float]:
+    """The violation of an estimate, and a cost that its true mean is unlikely to be above."""
+    if estimate is None:
+        return math.inf, math.inf
+    return estimate.key[0], estimate.key[1] + _SURE * estimate.error

@@ -195,6 +195,7 @@ class SwarmSearch(Search):
     def _show_progress(self) -> None:
         swarm, task = self._flight.swarm, self._task
         evaluations = swarm.evaluations = self._standing.evaluations
+        swarm.noise = self._standing.noise
         iterations, budget = task.iterations, task.budget
         if iterations is not None or budget is not None:
             progress = self.iterations / iterations if iterations and self.iterations > 0 else 0.0
@@ -215,6 +216,7 @@ class SwarmSearch(Search):
             "particles": flight.swarm.particles,
             "alternative": flight.alternative,
             "evaluations": flight.swarm.evaluations,
+            "noise": flight.swarm.noise,
             "progress": flight.swarm.progress_if_known,
             "flight": flight.save(),
             "restart": self._restart_state,
@@ -234,3 +236,4 @@ class SwarmSearch(Search):
         if saved["progress"] is not None:  # as it last saw them: a polish may have run since
             self._flight.swarm.progress_if_known = saved["progress"]
         self._flight.swarm.evaluations = saved["evaluations"]
+        self._flight.swarm.noise = saved["noise"]

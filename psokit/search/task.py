@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from psokit.arrays import Floats, Indices
+from psokit.arrays import Floats, Indices, Saved
 from psokit.errors import ConfigError
 from psokit.options.schedule import NO_HORIZON
 from psokit.problem.comparing import WORST, Key
@@ -35,6 +35,18 @@ class Best:
     info: Info | None = None
     is_inferred: bool = False
     """Whether `constraints` only stand in for values that an old file did not keep."""
+    error: float = math.nan
+    """In an estimate, the standard error of `value`, which is the mean of so many `draws`."""
+    draws: int = 1
+
+    def save(self) -> Saved:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+    @classmethod
+    def load(cls, saved: Saved) -> Best:
+        best = cls(**saved)
+        best.key = best.key[0], best.key[1]  # it was saved as a list
+        return best
 
 
 @dataclass(slots=True)
@@ -53,6 +65,16 @@ class Standing:
     """False while the result needs further evaluations, so that `target` may not end the run."""
     uncertainty: Uncertainty | None = None
     """Of a fit, where it was last measured."""
+    is_tested: bool = True
+    """False while it is still to be seen whether the objective is noisy."""
+    noise: float | None = None
+    """If it is noisy, the standard deviation of one value near the best; 0 until that is known."""
+    estimate: Best | None = None
+    """Under noise `best` is only the luckiest trial. This is the point believed best."""
+
+    @property
+    def answer(self) -> Best:
+        return self.estimate or self.best
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,9 @@ def as_format_1_had(stored: Saved, today: Saved) -> Saved:
     earlier: Saved = {"noisy": None} if stored.get("noisy") is None else {}
     old, restart = stored.get("restart") or {}, today["restart"] or {}
     if "roles" in old and "descents" not in old and len(restart.get("alternatives", ())) > 3:
-        earlier["restart"] = old
+        earlier |= {"restart": old, "opening": None}
+        if today["opening"] is not None:
+            earlier["polish"] = stored["polish"]
         if today["initializer"].get("tries") and stored["velocity"]["name"] == "learned-axes":
             earlier |= {key: stored[key] for key in ("initializer", "particles", "velocity")}
     return earlier
@@ -112,7 +114,7 @@ class _Format1:
             cut = {"proposed": 0, **_NO_TRIALS}
             search = {"main": search, "cut": cut, "spent": 0, **unpolished}
         return {
-            "ledger": self._ledger(),
+            "ledger": self._ledger() | {"noise": None, "estimate": None},
             "pending": pending,
             "search": search,
             "generators": data["generators"],
@@ -222,6 +224,7 @@ class _Format1:
             "alternative": data["alternative"],
             "evaluations": self._evaluations,
             "progress": None,
+            "noise": None,
             "is_out": False,
             "stream": None,
             "descents": {"descent": None, "spent": (0, 0)},

@@ -43,6 +43,7 @@ def read_run(place: Path) -> StoredRun:
     options, saved = stored.config, stored.engine
     with reading(path):
         problem = {key: options[key] for key in ("space", "direction", "seed")}
+        problem["noisy"] = options.get("noisy")
         config = Config(**problem, constraints=(*map(without_code, options["constraints"]),))
         space = Space(read_variables(options["space"]))
         ledger = Ledger(config, space, (0, False, True))

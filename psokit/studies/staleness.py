@@ -115,7 +115,7 @@ def checks_for(cell: Cell, store: Store) -> list[Check]:
     checks, now = [], cell.fingerprint
     for stored in store.earlier(cell):
         earlier = as_format_1_had(
-            stored.config, cell.config.model_dump(include={"restart", "initializer"})
+            stored.config, cell.config.model_dump(include={"restart", "initializer", "opening"})
         )
         as_stored = {key: value for key, value in earlier.items() if key not in cell.given}
         if _is_same_cell(stored, replace(cell, config=cell.config.model_copy(update=as_stored))):

@@ -21,6 +21,7 @@ PARTICLE_ARRAYS = (
     *("best_cost", "best_violation", "improved", "active"),
 )
 COUNTERS = ("leader", "iteration", "stall", "relaxed")
+_FADING = 1.5  # deviations of the noise in an iteration; tuned on BBOB's instances 1 to 5
 
 
 class Swarm:
@@ -62,6 +63,7 @@ class Swarm:
         self.evaluations = 0  # of the whole run
         self.budget: int | None = None  # the limit on those, as first given
         self.progress_if_known: float | None = None
+        self.noise: float | None = None  # if there is any, the deviation of one cost
 
         self._bests: Trials | None = None
         self._order: Indices | None = None
@@ -207,6 +209,20 @@ class Swarm:
         np.putmask(self._best_rows, improved, self._rows)
         index = self.latest.cheapest()
         self.elect(index, best_cost.item(index) < before)
+
+    @np.errstate(invalid="ignore")
+    def fade(self, noise: float) -> None:
+        """Make each best a little worse, since it was lucky, but no worse than its latest draw."""
+        bests = self.bests
+        gaps = np.nan_to_num(self.latest.cost - bests.cost, posinf=0.0, neginf=0.0)
+        rises = gaps.clip(0.0, _FADING * noise)
+        self.best_cost += rises
+        if self._bests is not None:
+            self._bests = bests.copy()
+            self._bests.position = self.best_position
+            self._bests.values += bests.judge.sign * rises[:, None]
+        self.leader, _ = comparing.first(self.best_cost, self.best_violation)
+        self._order = self._rank = None
 
     def elect(self, first: int, has_gained: bool) -> None:
         """Note that the bests have changed, and whether the `first` beats the old leader's."""

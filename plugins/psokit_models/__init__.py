@@ -1,0 +1,11 @@
+"""A search for budgets that are too small for a swarm: the swarm flies on a model instead."""
+
+import psokit
+from psokit_models.model_swarm import ModelSwarm
+
+__all__ = ["ModelSwarm"]
+
+
+@psokit.hookimpl
+def psokit_strategies() -> list[type[psokit.Strategy]]:
+    return [ModelSwarm]

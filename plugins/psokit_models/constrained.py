@@ -1,0 +1,58 @@
+"""Minimising a model under its constraints, with SciPy's SLSQP."""
+
+import warnings
+from functools import lru_cache
+
+import numpy as np
+
+import psokit
+from psokit_models.gaussian import Predict
+
+_STEP = 1e-4  # of the central differences
+_MOST_ITERATIONS = 12
+_INSIDE = 1e-9  # kept from each inequality, so that rounding does not break it
+
+
+def constrained_minimum(
+    functions: Predict, equality: psokit.Mask, lower: psokit.Floats, upper: psokit.Floats
+) -> psokit.Floats:
+    """Search from the origin. `functions` gives the cost and each excess, for rows of points."""
+    from scipy import optimize
+
+    origin, identity = np.zeros(len(lower)), np.eye(len(lower))
+    stencil = _STEP * np.vstack((origin, identity, -identity))
+
+    def differences(point: psokit.Floats) -> psokit.Floats:
+        """A row for each function: its value, and then its slopes."""
+        rows = functions(point + stencil)
+        slopes = (rows[1 : len(point) + 1] - rows[len(point) + 1 :]) / (2 * _STEP)
+        return np.vstack((rows[0], slopes)).T.copy()  # SLSQP misreads a gradient with strides
+
+    scale = np.linalg.norm(differences(origin)[:, 1:], axis=1, keepdims=True)
+    scale[scale < 1e-9] = 1.0
+
+    @lru_cache(maxsize=1)  # SciPy asks for each part in turn
+    def table(point: bytes) -> psokit.Floats:
+        return differences(np.frombuffer(point)) / scale  # type: ignore[no-any-return]
+
+    kinds = {"eq": 1 + np.flatnonzero(equality), "ineq": 1 + np.flatnonzero(~equality)}
+    conditions = [
+        {
+            "type": kind,
+            "fun": lambda point, rows=rows: -table(point.tobytes())[rows, 0] - _INSIDE,
+            "jac": lambda point, rows=rows: -table(point.tobytes())[rows, 1:],
+        }
+        for kind, rows in kinds.items()
+        if len(rows)
+    ]
+    with warnings.catch_warnings(action="ignore"):
+        found = optimize.minimize(
+            lambda point: table(point.tobytes())[0, 0],
+            origin,
+            jac=lambda point: table(point.tobytes())[0, 1:],
+            method="slsqp",
+            bounds=optimize.Bounds(lower, upper),
+            constraints=conditions,
+            options={"maxiter": _MOST_ITERATIONS, "ftol": 1e-7},
+        )
+    return found.x if np.isfinite(found.x).all() else origin

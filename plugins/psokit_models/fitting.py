@@ -1,0 +1,125 @@
+"""Choosing the trials that lie nearest the centre, and having a model fitted to them."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+import psokit
+from psokit_models.cube import Cube
+from psokit_models.gaussian import FIRST_SETTINGS, Predict, Process
+from psokit_models.landscape import Landscape
+from psokit_models.region import Region
+
+OwnModel = Callable[[psokit.Floats, psokit.Floats], Callable[[psokit.Floats], ArrayLike]]
+
+_MOST_NEIGHBOURS = 300
+
+
+class Fitter:
+    """It remembers the settings that suited the last model, and how far to keep from each limit."""
+
+    def __init__(self, cube: Cube, model: OwnModel | None, rng: Generator) -> None:
+        self._cube, self._model, self._rng = cube, model, rng
+        self._settings = np.tile(FIRST_SETTINGS, (2, 1))  # for the cost, and for the constraints
+        self._margins = np.zeros(1)
+
+    def missed(self, step: psokit.Trials) -> None:
+        """A step broke constraints that it was meant to meet, so aim further inside them."""
+        excess, equality = _limits(step)
+        self._margins = np.maximum(0.5 * self._margins, np.where(equality, 0.0, excess[0]))
+
+    def met(self) -> None:
+        self._margins = 0.2 * self._margins
+
+    def landscape(
+        self,
+        trials: psokit.Trials,
+        points: psokit.Floats,
+        centre: int,
+        region: Region,
+        is_noisy: bool,
+        tunes: bool,
+    ) -> Landscape:
+        """`points` are the trials' own, and `centre` is a row of them."""
+        from scipy.spatial.distance import cdist
+
+        size, here, inverse = self._cube.size, points[centre], np.linalg.inv(region.axes)
+        offsets = (points - here) @ inverse
+        distances = np.linalg.norm(offsets, axis=1)
+        distances[centre] = -1.0
+        order, (excess, equality) = distances.argsort(), _limits(trials)
+        is_usable = np.isfinite(trials.cost) & np.isfinite(excess).all(axis=1)
+        terms = (size + 1) * (size + 2) / 2  # of a quadratic
+        count = int(np.clip(0.4 * len(points), 1.4 * terms, 2.2 * terms)) + 2 * size
+        count = min(max(count, 150 * is_noisy), _MOST_NEIGHBOURS)
+        near = order[is_usable[order]][:count]
+        extent = math.sqrt((distances[near[1:]] ** 2).mean()) or 1.0
+
+        def fitted(values: psokit.Floats, are_excesses: bool) -> Predict:
+            if self._model is not None:
+                return _fitted_by(self._model, offsets[near] / extent, values)
+            process = Process(
+                offsets[near[1:]] / extent, region.axes, values, are_excesses, is_noisy
+            )
+            tries = int(np.clip(600 / len(near), 2, 12)) * tunes
+            return process.fit(self._settings[int(are_excesses)], tries, self._rng)
+
+        models = [fitted(trials.cost[near, None], False)]
+        if excess.shape[1]:
+            models.append(fitted(excess[near] + self._margins * ~equality, True))
+
+        def predict(others: psokit.Floats) -> psokit.Floats:
+            scaled = (others - here) @ inverse / extent
+            return np.concatenate([model(scaled) for model in models], axis=1)
+
+        around = order[: 4 * count]
+        has_failures = not is_usable[around].all()
+
+        def allows(others: psokit.Floats) -> psokit.Mask:
+            """A point is taken to fail if the trial nearest to it did."""
+            if not has_failures:
+                return np.ones(len(others), dtype=bool)
+            nearest = cdist((others - here) @ inverse, offsets[around]).argmin(axis=1)
+            return is_usable[around].take(nearest)  # type: ignore[no-any-return]
+
+        known = points[order[:count]]
+        return Landscape(self._cube, region, known, predict, allows, extent, equality)
+
+    def save(self) -> psokit.Saved:
+        return {"settings": self._settings, "margins": self._margins}
+
+    def load(self, saved: psokit.Saved) -> None:
+        self._settings, self._margins = saved["settings"].copy(), saved["margins"]
+
+
+def _limits(trials: psokit.Trials) -> tuple[psokit.Floats, psokit.Mask]:
+    """The excesses to model, and which of them are equalities.
+
+    A tolerance that the user has stated is part of the problem, so it gives two inequalities.
+    """
+    excess, limits = trials.excess, trials.judge.feasibility
+    if limits is None:
+        return excess, trials.equality
+    is_open = ~(limits.kept & limits.equality)  # every trial meets the others, and teaches nothing
+    is_band = is_open & limits.equality & (limits.stated_tolerance > 0)
+    band, plain = 0.99 * limits.tolerance[is_band], is_open & ~is_band
+    table = np.hstack((excess[:, plain], excess[:, is_band] - band, -excess[:, is_band] - band))
+    return table, np.append(limits.equality[plain], np.zeros(2 * len(band), dtype=bool))
+
+
+def _fitted_by(model: OwnModel, points: psokit.Floats, values: psokit.Floats) -> Predict:
+    """A user's model of each column, in units of that column's own spread."""
+    spreads = np.ptp(values, axis=0)
+    shares = (values - values[0]) / np.where(spreads > 0, spreads, 1.0)
+    models = [model(points.copy(), column.copy()) for column in shares.T]
+
+    def predict(others: psokit.Floats) -> psokit.Floats:
+        table = np.array([np.ravel(each(others)) for each in models], dtype=np.float64).T
+        if table.shape != (len(others), len(models)) or not np.isfinite(table).all():
+            raise ValueError("its `model` must predict one finite number for each row of points")
+        return table + values[0] / np.where(spreads > 0, spreads, 1.0)  # type: ignore[no-any-return]
+
+    return predict

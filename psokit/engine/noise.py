@@ -1,0 +1,119 @@
+"""Finding out whether an objective is noisy, by evaluating one point again."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from psokit.arrays import Floats, Saved, State
+from psokit.engine.sequence import Sequence
+from psokit.problem.trials import Trials
+from psokit.search.searcher import Search, Searcher
+from psokit.search.task import Task
+
+_JITTER = 1e-6  # a relative difference between two values at one point that is no noise
+_ROUNDING = 1e-13
+_OF_SPREAD = 1e-3  # a difference that is noise after all, as a share of that between points
+_MOST_TESTS = 3
+
+
+class _Repeat(Searcher):
+    name = "repeat"
+
+    def reserve(self, task: Task, max_evaluations: int | None) -> int:
+        return 1
+
+    def ask(self, task: Task, state: State, rng: Generator) -> Floats | None:
+        return None if state else task.x0
+
+    def tell(self, task: Task, trials: Trials, state: State, rng: Generator) -> None:
+        state["is_told"] = True
+
+
+class Testing(Sequence):
+    """It repeats the best of the first points, and sets `standing.noise` if the results differ.
+
+    A swarm's leader often stands still in the first move, and the test then costs nothing.
+    """
+
+    def __init__(self, main: Search, task: Task, rng: Generator, target: float) -> None:
+        super().__init__(main, _Repeat(), task, rng)
+        self._target = target
+        self._first: Trials | None = None  # the usable results so far, while a test is to come
+        self._batches = self._tests = 0
+        self._again_below = math.inf  # the size of the best cost at which a test is wanted
+
+    def _has_work(self) -> bool:
+        # A budget that is just enough for every point is spent on that.
+        standing = self._standing
+        spare = (standing.max_evaluations or math.inf) - self._task.space.point_count
+        return self._first is not None and not 0 <= spare <= self._tests
+
+    def _room(self) -> float:
+        if self._first is None:
+            return math.inf
+        is_due = self._batches > 1 or self._standing.best.key <= (0, self._target)
+        return 0 if is_due and self._has_work() else math.inf
+
+    def _origin(self) -> Floats:
+        assert self._first is not None
+        return self._first.position[self._first.first()[0]].copy()  # type: ignore[no-any-return]
+
+    def conclude(self) -> Floats | None:
+        return super().conclude() if self._polishing else self._main.conclude()
+
+    def tell(self, trials: Trials) -> None:
+        if self._again_below:
+            self._note(trials)
+        super().tell(trials)
+
+    def hear(self, trials: Trials) -> None:
+        if self._again_below:
+            self._note(trials)
+        super().hear(trials)
+
+    def _note(self, trials: Trials) -> None:
+        first, usable = self._first, trials[np.isfinite(trials.cost)]
+        if first is None:
+            if abs(self._standing.best.key[1]) < self._again_below:
+                self._first, self._batches = usable or None, 1
+        elif again := trials[(trials.position == self._origin()).all(axis=1)]:
+            self._judge(first, again[:1])
+        elif usable and self._batches < 2 and self._polishing is None:
+            self._first, self._batches = Trials.join([first, usable]), 2
+        self._standing.is_tested = not self._has_work()
+
+    def _judge(self, first: Trials, again: Trials) -> None:
+        row, self._tests = first.first()[0], self._tests + 1
+        table, (fresh,) = np.array(first.rows()), np.array(again.rows())
+        self._first, self._again_below, self._batches = None, 0.0, 0
+        if not np.isfinite(again.cost[0]) or len(fresh) != table.shape[1]:  # which says nothing
+            self._again_below = math.inf if self._tests < _MOST_TESTS else 0.0
+            return
+        with np.errstate(invalid="ignore", over="ignore"):
+            apart, size = np.abs(fresh - table[row]), np.abs(table[row])
+            spread = np.median(np.abs(table - table[row]), axis=0)
+            is_large = (apart > _JITTER * size) | ((apart > _OF_SPREAD * spread) & (spread > 0))
+            is_noise = is_large & (apart > _ROUNDING * np.maximum(size, spread))
+        if is_noise.any():
+            self._standing.noise = float(apart[0]) / math.sqrt(2)
+        elif self._tests < _MOST_TESTS and apart[0] > _ROUNDING * max(size[0], spread[0]):
+            self._again_below = 0.01 * apart[0] / _JITTER  # it may be slight only beside this cost
+        elif self._tests < _MOST_TESTS and np.count_nonzero(table[:, 0] == fresh[0]) > 1:
+            self._again_below = math.inf  # values often coincide, so noise might repeat this one
+
+    def remark(self, evaluations: int) -> str:
+        return self._main.remark(evaluations)
+
+    def save(self) -> Saved:
+        own = {"tests": self._tests, "batches": self._batches, "again_below": self._again_below}
+        return super().save() | own | {"first": self._first and self._first.save()}
+
+    def load(self, saved: Saved) -> None:
+        super().load(saved)
+        self._tests, self._again_below = saved["tests"], saved["again_below"]
+        self._batches = saved["batches"]
+        self._first = saved["first"] and Trials.load(saved["first"], self._task.judge)
+        self._standing.is_tested = not self._has_work()
