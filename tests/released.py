@@ -47,8 +47,8 @@ GOLDEN_RUNS = [
 ]
 
 
-def golden_run(preset, variant):
-    options = {"preset": preset, "seed": 7, "max_evaluations": 1234, "polish": False}
+def golden_run(preset, variant, **options):
+    options |= {"preset": preset, "seed": 7, "max_evaluations": 1234, "polish": False}
     result = psokit.minimize(ripples, SPACE, **options, **VARIANTS[variant])
     return summary(result)
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 import psokit
 from psokit_models.cube import Cube
+from psokit_models.failing import wall_between
 from psokit_models.gaussian import FIRST_SETTINGS, Predict, Process
 from psokit_models.landscape import Landscape
 from psokit_models.region import Region
@@ -41,9 +42,12 @@ class Fitter:
         centre: int,
         region: Region,
         is_noisy: bool,
-        tunes: bool,
+        effort: int,
     ) -> Landscape:
-        """`points` are the trials' own, and `centre` is a row of them."""
+        """`points` are the trials' own, and `centre` is a row of them.
+
+        `effort` says how long to look for better settings.
+        """
         from scipy.spatial.distance import cdist
 
         size, here, inverse = self._cube.size, points[centre], np.linalg.inv(region.axes)
@@ -64,26 +68,28 @@ class Fitter:
             process = Process(
                 offsets[near[1:]] / extent, region.axes, values, are_excesses, is_noisy
             )
-            tries = int(np.clip(600 / len(near), 2, 12)) * tunes
+            tries = int(np.clip(600 / len(near), 2, 12)) * effort
             return process.fit(self._settings[int(are_excesses)], tries, self._rng)
 
         models = [fitted(trials.cost[near, None], False)]
         if excess.shape[1]:
             models.append(fitted(excess[near] + self._margins * ~equality, True))
 
+        around = order[: 2 * count]
+        has_failed = ~is_usable[around]
+        if wall := wall_between(offsets[around] / extent, has_failed):
+            models, equality = [*models, wall], np.append(equality, False)
+
         def predict(others: psokit.Floats) -> psokit.Floats:
             scaled = (others - here) @ inverse / extent
             return np.concatenate([model(scaled) for model in models], axis=1)
 
-        around = order[: 4 * count]
-        has_failures = not is_usable[around].all()
-
         def allows(others: psokit.Floats) -> psokit.Mask:
-            """A point is taken to fail if the trial nearest to it did."""
-            if not has_failures:
+            """Where no plane parts them, a point is taken to fail if the nearest trial did."""
+            if wall or not has_failed.any():
                 return np.ones(len(others), dtype=bool)
             nearest = cdist((others - here) @ inverse, offsets[around]).argmin(axis=1)
-            return is_usable[around].take(nearest)  # type: ignore[no-any-return]
+            return ~has_failed.take(nearest)  # type: ignore[no-any-return]
 
         known = points[order[:count]]
         return Landscape(self._cube, region, known, predict, allows, extent, equality)

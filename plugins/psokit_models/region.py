@@ -33,6 +33,12 @@ class Region:
             np.eye(cube.size), max(_FIRST_RADIUS * root, least), float(least), max(most, least)
         )
 
+    def fit_to(self, offsets: psokit.Floats) -> None:
+        """Begin smaller where trials, at these offsets from the centre, already crowd around it."""
+        distances = np.sort(np.linalg.norm(offsets, axis=1))
+        crowd = distances[min(max(len(self.axes) // 2, 2), len(distances) - 1)]
+        self.radius = max(min(self.radius, 2 * float(crowd)), self.least)
+
     def gain(self, length: float) -> None:
         """Take note of a step to a better point, which lay at this share of the radius."""
         if length > _EDGE:

@@ -19,6 +19,8 @@ from psokit_models.region import Region
 _MOST_HEARD = 2000  # of a large table of known points, the best
 _LEAST_RADIUS = 1e-7
 _VAST = 1e-6  # a point's size, as a share of a range that dwarfs it
+_NEAR_X0 = 0.02  # of each range
+_MOST_NEWS = 8  # results that count towards the effort for one model
 _RIVALS = 0.3  # the share of the probes that go to other categories
 _CLOSE = 2.5  # deviations of the noise, within which two costs are not told apart
 _SCATTERED = 0.0  # stands for the length of a point that is neither a step nor a probe
@@ -38,7 +40,7 @@ class ModelSearch(psokit.Search):
         self._keys: set[bytes] = set()
         # Each point that is out, and its length as a share of the radius: negative for a probe.
         self._out: dict[bytes, tuple[psokit.Floats, float]] = {}
-        self._news = 0  # how many those were
+        self._news = 0  # how many results have come in since the model before
         self._noise: float | None = None  # as it was when the last results came in
         self._has_rivals = not task.space.numeric.all() and task.space.numeric.any()
         self._begin()
@@ -48,6 +50,7 @@ class ModelSearch(psokit.Search):
         self._next_axes = self._region.axes
         self._since = len(self._points)  # earlier trials may not become the centre
         self._centre = -1
+        self._is_new = True  # until its first model
         self._failures = 0  # in a row
         self._proposed = 0  # from the present model
         self._landscape: Landscape | None = None
@@ -93,32 +96,35 @@ class ModelSearch(psokit.Search):
         size, rng, count = self._cube.size, self._rng, self._still_to_scatter()
         usable = np.count_nonzero(np.isfinite(self._trials.cost + self._trials.violation))
         if count > 0 or self._centre < 0 or usable < 3:
-            if not len(self._design):
-                self._design = latin_hypercube(max(count, size), size, rng)
-                if (
-                    len(self._points) + len(self._out) < size + 1
-                    and not self._task.space.conditions
-                ):
-                    self._design[0, self._task.space.numeric] = 0.5  # the nearest to any optimum
-            point, self._design = self._design[0], self._design[1:]
-            yield point, _SCATTERED
+            yield self._scattered(count), _SCATTERED
         else:
             landscape = self._landscape or self._model()
             self._proposed += 1
-            is_alone = self._batch == 1 and not self._out
-            out = self._cube.points(
-                np.array([position for position, _ in self._out.values()]).reshape(-1, size)
-            )
-            if self._proposed == 1 and not (is_alone and self._failures % 3 == 2):
+            positions = np.array([position for position, _ in self._out.values()])
+            out = self._cube.points(positions.reshape(-1, size))
+            is_stuck = self._batch == 1 and not self._out and self._failures % 3 == 2
+            if self._proposed == 1 and not is_stuck:
                 yield from ((step, 1) for step in landscape.steps(out, rng))
             if self._has_rivals and rng.random() < _RIVALS:
-                yield from (
-                    (probe, _SCATTERED) for probe in landscape.probes_of(self._rival(), out, rng)
-                )
+                probes = landscape.probes_of(self._rival(), out, rng)
+                yield from ((probe, _SCATTERED) for probe in probes)
             steps = out[[length > 0 for _, length in self._out.values()]]
             around = steps[0] if len(steps) and rng.random() < 0.5 else None
             yield from ((probe, -1) for probe in landscape.probes(out, around, rng))
         yield from ((point, _SCATTERED) for point in rng.random((100, size)))
+
+    def _scattered(self, count: int) -> psokit.Floats:
+        """The next point of a design, which is laid out for `count` of them if there is none."""
+        size, numeric, x0 = self._cube.size, self._task.space.numeric, self._task.x0
+        if not len(self._design):
+            design = self._design = latin_hypercube(max(count, size), size, self._rng)
+            if len(self._points) + len(self._out) <= size:
+                design[0, numeric] = 0.5  # on average the nearest to an optimum
+                if x0 is not None:  # a guess may lie in a narrow valley, so half go near it
+                    near = self._cube.points(x0[:1]) + _NEAR_X0 * (design[1::2] - 0.5)
+                    design[1::2] = near
+        point, self._design = self._design[0], self._design[1:]
+        return point  # type: ignore[no-any-return]
 
     def _rival(self) -> psokit.Floats:
         """The best trial that has some category which the centre lacks."""
@@ -130,9 +136,12 @@ class ModelSearch(psokit.Search):
 
     def _model(self) -> Landscape:
         # After a resume in mid-batch, the model must come out as it was.
-        tunes = not self._proposed
+        effort = 0 if self._proposed else self._news
+        if self._is_new:
+            self._region.fit_to(self._points - self._points[self._centre])
+            self._is_new = False
         landscape = self._landscape = self._fitter.landscape(
-            self._trials, self._points, self._centre, self._region, self._noise is not None, tunes
+            self._trials, self._points, self._centre, self._region, self._noise is not None, effort
         )
         if len(landscape.numbers) > 1:
             self._next_axes = self._region.fitted_axes(
@@ -158,7 +167,7 @@ class ModelSearch(psokit.Search):
                 rows.append(row)
                 lengths.append(length)
         new, first = trials[np.array(rows, dtype=np.intp)], len(self._points)
-        self._news = min(len(rows), 8)
+        self._news = min(len(rows) + self._news * (not self._proposed), _MOST_NEWS)
         new.info = new.residuals = None
         self._trials = psokit.Trials.join([self._trials, new])
         self._points = np.vstack((self._points, self._cube.points(new.position)))
@@ -189,7 +198,8 @@ class ModelSearch(psokit.Search):
                 self._region.gain(length)
         elif length:
             self._failures += 1
-            self._region.fail(abs(length))
+            if new[1] < math.inf or self._failures % 4 == 0:  # it is seldom the model's fault
+                self._region.fail(abs(length))
 
     def save(self) -> psokit.Saved:
         return {
@@ -201,6 +211,7 @@ class ModelSearch(psokit.Search):
             "fitter": self._fitter.save(),
             "counts": (self._since, self._centre, self._failures, self._proposed, self._news),
             "noise": self._noise,
+            "is_new": self._is_new,
         }
 
     def load(self, saved: psokit.Saved) -> None:
@@ -212,4 +223,5 @@ class ModelSearch(psokit.Search):
         self._design, self._next_axes = saved["design"], saved["next_axes"]
         self._region, self._noise = Region(**saved["region"]), saved["noise"]
         self._since, self._centre, self._failures, self._proposed, self._news = saved["counts"]
+        self._is_new = saved["is_new"]
         self._fitter.load(saved["fitter"])

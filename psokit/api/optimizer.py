@@ -130,7 +130,7 @@ class Optimizer:
         self._keep()
 
     def suggest(self, n: int = 1) -> list[Suggestion]:
-        """New points, however many are pending. There are fewer only when the budget runs out."""
+        """New points, however many are pending. There are fewer only near the end of the budget."""
         if not isinstance(n, numbers.Integral) or n < 0:
             raise ConfigError(f"should be a whole number, 0 or more (got {n!r})", "n")
         suggestions: list[Suggestion] = []

@@ -73,7 +73,8 @@ def open_search(plan: Plan, ledger: Ledger, rngs: Generators, start: Start | Non
         search.begin_with(known, _repaired(untried, task))
     target = -math.inf if plan.config.target is None else plan.sign * plan.config.target
     if noisy == "auto" and not task.space.is_point:
-        search = Testing(search, task, rngs["noise"], target)
+        waits = not (recalls or plan.polish)
+        search = Testing(search, task, rngs["noise"], target, waits)
     if noisy:
         search = Reviewing(search, task, rngs["noise"], target)
     if task.has_residuals and not (task.levels.all() or task.space.is_point):

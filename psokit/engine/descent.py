@@ -39,7 +39,7 @@ class Descending:
 
     def _open(self, descent: Descent) -> None:
         task, self._descent = self._task, descent
-        if self._searcher is not None and task.now.noise is None:
+        if self._searcher is not None:
             x0 = descent.start.clip(task.lower, task.upper)[None]
             task = replace(task, x0=x0, reach=descent.reach)
             self.search = PluginSearch(self._searcher, task, self._rng, x0_first=False)

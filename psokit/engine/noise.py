@@ -35,12 +35,15 @@ class _Repeat(Searcher):
 class Testing(Sequence):
     """It repeats the best of the first points, and sets `standing.noise` if the results differ.
 
-    A swarm's leader often stands still in the first move, and the test then costs nothing.
+    If it `waits` for a second batch, the test may cost nothing: a swarm's leader often stands
+    still in the first move.
     """
 
-    def __init__(self, main: Search, task: Task, rng: Generator, target: float) -> None:
+    def __init__(
+        self, main: Search, task: Task, rng: Generator, target: float, waits: bool
+    ) -> None:
         super().__init__(main, _Repeat(), task, rng)
-        self._target = target
+        self._target, self._waits = target, waits
         self._first: Trials | None = None  # the usable results so far, while a test is to come
         self._batches = self._tests = 0
         self._again_below = math.inf  # the size of the best cost at which a test is wanted
@@ -54,7 +57,7 @@ class Testing(Sequence):
     def _room(self) -> float:
         if self._first is None:
             return math.inf
-        is_due = self._batches > 1 or self._standing.best.key <= (0, self._target)
+        is_due = self._batches > self._waits or self._standing.best.key <= (0, self._target)
         return 0 if is_due and self._has_work() else math.inf
 
     def _origin(self) -> Floats:

@@ -55,6 +55,11 @@ class Reviewing(Sequence):
             is_due = done >= max(2 * ended, 10 * LEAST_SIZE) and before_last > done // 2
         return 0 if is_due and before_last > done // 5 + LEAST_SIZE else before_last
 
+    def _room_beside(self) -> float:
+        # Enough is kept for this review, and for the last.
+        kept = self._polish.reserve(self._task, self._standing.max_evaluations)
+        return self._left() - 2 * kept
+
     def _origin(self) -> Floats:
         recent = Trials.join(self._recent) if self._recent else None
         return candidates(self._task, recent, self._rng)

@@ -66,12 +66,19 @@ class Sequence(Search):
             points := self._ask_polish()
         ) is not None:
             return points
+        room = self._room() if polishing is None else self._room_beside()
+        if self._polishing is not None and room <= 0:
+            return None
         points = self._main.ask_more()
         self.iterations = self._main.iterations
-        if points is not None and polishing is None and 0 < (room := self._room()) < len(points):
+        if points is not None and 0 < room < len(points):
             points, rest = np.split(points, [int(room)])
             self._main.abandon(Trials(0, rest, self._task.judge).fail())
         return points
+
+    def _room_beside(self) -> float:
+        """The evaluations that the main search may make while a polish waits."""
+        return math.inf
 
     def abandon(self, trials: Trials) -> None:
         self._main.abandon(self._unclaimed(trials))

@@ -5,16 +5,28 @@ import warnings
 from functools import lru_cache
 
 import numpy as np
-from quality_specialists import slsqp
 from quality_tasks import Counter, Task
 from scipy import optimize
 
 
 def _starts(task: Task):
-    """Points of the unit cube."""
+    """Points of the unit cube: first the middle, as for psokit, unless seeds would all be alike."""
     rng = np.random.default_rng(task.seed)
+    if task.constraints is None:
+        yield np.full(len(task.lower), 0.5)
     while True:
         yield rng.uniform(0.1, 0.9, len(task.lower))
+
+
+def slsqp(task: Task, counter: Counter) -> None:
+    for start in _starts(task):
+        optimize.minimize(
+            lambda point: counter(point)[0],
+            task.lower + (task.upper - task.lower) * start,
+            method="slsqp",
+            bounds=optimize.Bounds(task.lower, task.upper),
+            options={"maxiter": task.budget, "ftol": 1e-12},
+        )
 
 
 def cobyqa(task: Task, counter: Counter) -> None:
@@ -84,6 +96,7 @@ def tpe(task: Task, counter: Counter) -> None:
     study = optuna.create_study(sampler=sampler)
     ranges = map(optuna.distributions.FloatDistribution, task.lower, task.upper)
     space = {f"x{index:02}": each for index, each in enumerate(ranges)}
+    study.enqueue_trial(dict(zip(space, (task.lower + task.upper) / 2, strict=True)))
     for _ in itertools.count():
         trial = study.ask(space)
         study.tell(trial, counter([trial.params[name] for name in space])[0])

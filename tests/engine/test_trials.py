@@ -27,6 +27,7 @@ def simulate(rate, k, kind):
 
 
 OPTIONS = {"preset": "adaptive", "max_evaluations": 400, "seed": 1, "on_error": "skip"}
+OPTIONS |= {"opening": {"evaluations": 60}, "polish": True}
 OPTIONS["constraints"] = Constraint(lambda rate, k, kind: rate * k, upper=4, name="load")
 
 

@@ -77,7 +77,7 @@ def test_a_point_that_kills_workers_is_blamed_alone(cluster):
 
 def test_configs_and_studies_reach_a_cluster_by_address(cluster):
     executor = {"name": "dask", "address": cluster.scheduler.address}
-    config = {"max_evaluations": 60, "polish": {"share": 0.4}}
+    config = {"max_evaluations": 60, "polish": {"share": 0.4}, "opening": {"batch": 4}}
     remote = psokit.run(EXAMPLES / "tin.toml", executor=executor, **config)
     assert outcome(remote) == outcome(psokit.run(EXAMPLES / "tin.toml", **config))
     study = {

@@ -93,6 +93,7 @@ def test_a_search_outlives_batches_that_all_fail():
 def test_a_search_is_the_run_that_minimize_makes_polish_included():
     tried = []
     space, options = {"value": psokit.Real(0, 9)}, {"preset": "adaptive", "seed": 5}
+    options |= {"opening": {"evaluations": 20}, "polish": True}
     result = psokit.maximize(
         lambda value: tried.append(value) or Probe(value).score(None),
         space,

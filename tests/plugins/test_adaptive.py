@@ -116,9 +116,8 @@ def test_roles_share_the_evaluations_by_their_weights():
 
 def test_swarms_grow_up_to_the_limit():
     plan = Portfolio(roles=[{"growth": 2}], max_growth=4)
-    seen = batches(
-        lambda points: 0 * points[:, 0], [(0, 1)], None, iterations=4, particles=5, restart=plan
-    )
+    options = {"iterations": 4, "particles": 5, "restart": plan, "noisy": False}
+    seen = batches(lambda points: 0 * points[:, 0], [(0, 1)], None, **options)
     assert [len(batch) for batch in seen[:5]] == [5, 10, 20, 20, 20]
 
 

@@ -116,7 +116,7 @@ def test_a_good_x0_in_flat_surroundings_is_improved(preset, steps):
 
 
 def test_adaptive_looks_around_x0_first_with_a_gradient_as_one_batch():
-    seen, _ = batches(rosen, [(-5, 5)] * 6, x0=[4] * 6, preset="adaptive", max_evaluations=500)
+    seen, _ = batches(rosen, [(-5, 5)] * 6, x0=[4] * 6, preset="adaptive", max_evaluations=2500)
     assert len(seen[1]) >= 6 and seen[1] == approx(4, abs=1e-5)
 
 
