@@ -8,7 +8,8 @@ from psokit.api.optimizer import Optimizer, Suggestion
 from psokit.arrays import Floats, Indices, Mask, Saved, State
 from psokit.config.hooks import hookimpl
 from psokit.config.model import Config
-from psokit.engine.result import Failures, History, Result
+from psokit.engine.history import History
+from psokit.engine.result import Failures, Result
 from psokit.errors import (
     ConfigError,
     Interrupted,

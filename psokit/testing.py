@@ -58,7 +58,7 @@ def make_swarm(space: Any, particles: int, seed: int = 0) -> Swarm:
     """A placed swarm at rest, for calling a strategy by hand. Set its arrays as a test needs."""
     plan = make_plan(Config(space=space, particles=particles, seed=seed, backend="numpy"))
     assert isinstance(plan.searcher, SwarmPlan)
-    swarm = Swarm(plan.space, particles, Judge(1.0), plan.searcher.kernels)
+    swarm = Swarm(plan.space, particles, Judge(), plan.searcher.kernels)
     initializer = plan.searcher.parts.initializer
     swarm.position = initializer.positions(swarm, {}, np.random.default_rng(seed))
     swarm.best_position[:] = swarm.position
@@ -182,6 +182,8 @@ def _check_schedules(strategy: Strategy, space: Any) -> None:
 def _plan_around(strategy: Strategy, case: dict[str, Any]) -> Plan:
     """The first set of partners that the strategy accepts."""
     options: dict[str, Any] = case | {"seed": 1, "iterations": _ITERATIONS, "backend": "numpy"}
+    if strategy.objectives_taken == "several":
+        options["objectives"] = 2
     if isinstance(strategy, Searcher):
         options |= {"particles": None, "max_evaluations": 10_000}
         return make_plan(Config(**options, searcher=strategy))
@@ -217,7 +219,8 @@ def _fly(
                 trials = trials[max(len(trials) - 8, 0) :]
             asked.append(trials.position.tobytes())
             shares = (trials.position - plan.space.range_low) / plan.space.span
-            costs = np.abs(shares - 0.9).sum(axis=1, keepdims=True).round(2)
+            aims = [0.9, 0.4][: trials.judge.count]
+            costs = np.column_stack([np.abs(shares - aim).sum(axis=1).round(2) for aim in aims])
             results = Results(np.where(shares[:, :1] < 0.1, np.nan, costs))
             if constrained:
                 results.constraints, results.widths = shares[:, :1] - 0.7, (1,)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import psokit
+from psokit_pareto import pareto
 
 _TEXTBOOK = 100  # particles
 _LEAST_ITERATIONS = 20
@@ -13,8 +14,12 @@ def canonical_plus(
     budget: int | None,
     residuals: bool = False,
     space: psokit.Space | None = None,
+    workers: int = 1,
+    objectives: int = 1,
 ) -> dict[str, Any]:
     """The default: the textbook swarm, with local searches and fresh swarms for what it wastes."""
+    if objectives > 1:
+        return pareto(variables, budget, objectives, workers)
     fresh = {"hope": 0.05}
     near_best = {"hope": 0.05, "size": 0.5, "start": "near-best", "radius": [0.005, 0.1]}
     # A descent's own time is far above a swarm's, which shows where the objective is cheap.

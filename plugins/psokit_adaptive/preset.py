@@ -7,10 +7,12 @@ import numpy as np
 
 import psokit
 from psokit_adaptive.learned_axes import MOST_CORRELATED
+from psokit_models import opening
+from psokit_pareto import pareto
 
 # The run's own rule is quick and greedy. Later swarms may use these instead, by index.
 _THOROUGH, _PROBE, _DIFFERENTIAL, _SHRINKING, _ANNEALING = range(5)
-_MOST_MODELLED, _MOST_IN_MODEL = 1500, 50  # evaluations, and coordinates
+_MOST_MODELLED = 1500  # evaluations
 _MANY = 8  # variables, from which a descent finds an isolated valley for less than a small swarm
 
 
@@ -20,8 +22,11 @@ def adaptive(
     residuals: bool = False,
     space: psokit.Space | None = None,
     workers: int = 1,
+    objectives: int = 1,
 ) -> dict[str, Any]:
     """The strongest preset, with nothing to tune: a model, learned axes, restarts and descents."""
+    if objectives > 1:
+        return pareto(variables, budget, objectives, workers)
     d = max(variables, 1)
     particles = _particles(d, budget)
     if space is not None and space.arranged.sum() >= np.clip(space.numeric.sum(), 5, 10):
@@ -44,19 +49,11 @@ def adaptive(
         "polish": _polish(d, budget, residuals),
         "noisy": "auto",
     }
-    if budget is not None and not residuals and (modelled := _modelled(d, budget)):
-        batch = max(workers, 2)  # two at a time lose nothing, and halve the model's own time
-        options["opening"] = {"name": "model-swarm", "evaluations": modelled, "batch": batch}
-        options["polish"] = _polish(d, budget, residuals, modelled)
+    if not residuals and (model := opening(d, budget, workers, _MOST_MODELLED)):
+        options |= {"opening": model, "polish": _polish(d, budget, False, model["evaluations"])}
     if space is not None:
         _fit_discrete(options, space, budget)
     return options
-
-
-def _modelled(d: int, budget: int) -> int:
-    """The evaluations that go to the model. Swarms catch up with it at about twice as many."""
-    most = min(100 * d, _MOST_MODELLED)
-    return round(most * min(max(2 - budget / (2 * most), 0), 1)) if d <= _MOST_IN_MODEL else 0
 
 
 def _for_arrangements(space: psokit.Space, budget: int | None) -> dict[str, Any]:

@@ -10,6 +10,7 @@ class RandomSearch(psokit.Searcher):
     """Draw points uniformly from the ranges, and learn nothing."""
 
     name = "random-search"
+    objectives_taken = "any"
     reference = "Bergstra and Bengio (2012), Random search for hyper-parameter optimization"
 
     batch: int = Field(default=100, ge=1, le=1_000_000, description="The points in an iteration.")

@@ -15,6 +15,7 @@ class Shrinking(psokit.Restart):
     """
 
     name = "shrinking"
+    objectives_taken = "any"
     reference = (
         "Tanabe and Fukunaga (2014), Improving the search performance of SHADE using linear "
         "population size reduction"

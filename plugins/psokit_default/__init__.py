@@ -17,7 +17,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def canonical(variables: int, budget: int | None) -> dict[str, Any]:
+def canonical(variables: int, budget: int | None, objectives: int = 1) -> dict[str, Any]:
     """The textbook swarm, and the default: 100 particles that all follow the best one."""
     return {
         "particles": 100,
@@ -25,7 +25,7 @@ def canonical(variables: int, budget: int | None) -> dict[str, Any]:
         "velocity": "inertia",
         "boundary": "bounce",
         "initializer": "uniform",
-        "ranking": "feasible-first",
+        "ranking": "feasible-first" if objectives == 1 else "front-and-crowding",
     }
 
 

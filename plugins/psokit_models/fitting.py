@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -19,6 +20,13 @@ OwnModel = Callable[[psokit.Floats, psokit.Floats], Callable[[psokit.Floats], Ar
 _MOST_NEIGHBOURS = 300
 
 
+class Aim(NamedTuple):
+    """Of several objectives, the one to lower, and a cost that each other may not exceed."""
+
+    objective: int
+    caps: psokit.Floats
+
+
 class Fitter:
     """It remembers the settings that suited the last model, and how far to keep from each limit."""
 
@@ -27,13 +35,13 @@ class Fitter:
         self._settings = np.tile(FIRST_SETTINGS, (2, 1))  # for the cost, and for the constraints
         self._margins = np.zeros(1)
 
-    def missed(self, step: psokit.Trials) -> None:
-        """A step broke constraints that it was meant to meet, so aim further inside them."""
-        excess, equality = _limits(step)
-        self._margins = np.maximum(0.5 * self._margins, np.where(equality, 0.0, excess[0]))
-
-    def met(self) -> None:
-        self._margins = 0.2 * self._margins
+    def note(self, step: psokit.Trials) -> None:
+        """Aim further inside any constraints that a step broke, and else less far."""
+        if 0 < step.violation.item() < math.inf:
+            excess, equality = _limits(step)
+            self._margins = np.maximum(0.5 * self._margins, np.where(equality, 0.0, excess[0]))
+        else:
+            self._margins = 0.2 * self._margins
 
     def landscape(
         self,
@@ -43,6 +51,7 @@ class Fitter:
         region: Region,
         is_noisy: bool,
         effort: int,
+        aim: Aim | None = None,
     ) -> Landscape:
         """`points` are the trials' own, and `centre` is a row of them.
 
@@ -55,7 +64,15 @@ class Fitter:
         distances = np.linalg.norm(offsets, axis=1)
         distances[centre] = -1.0
         order, (excess, equality) = distances.argsort(), _limits(trials)
-        is_usable = np.isfinite(trials.cost) & np.isfinite(excess).all(axis=1)
+        cost, excess = trials.cost, excess + self._margins * ~equality
+        if aim is not None:
+            costs, capped = trials.costs, np.isfinite(aim.caps)
+            cost, excess = (
+                costs[:, aim.objective],
+                np.hstack((excess, costs[:, capped] - aim.caps[capped])),
+            )
+            equality = np.append(equality, ~capped[capped])
+        is_usable = np.isfinite(cost) & np.isfinite(excess).all(axis=1)
         terms = (size + 1) * (size + 2) / 2  # of a quadratic
         count = int(np.clip(0.4 * len(points), 1.4 * terms, 2.2 * terms)) + 2 * size
         count = min(max(count, 150 * is_noisy), _MOST_NEIGHBOURS)
@@ -71,9 +88,9 @@ class Fitter:
             tries = int(np.clip(600 / len(near), 2, 12)) * effort
             return process.fit(self._settings[int(are_excesses)], tries, self._rng)
 
-        models = [fitted(trials.cost[near, None], False)]
+        models = [fitted(cost[near, None], False)]
         if excess.shape[1]:
-            models.append(fitted(excess[near] + self._margins * ~equality, True))
+            models.append(fitted(excess[near], True))
 
         around = order[: 2 * count]
         has_failed = ~is_usable[around]

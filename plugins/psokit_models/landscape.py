@@ -1,6 +1,6 @@
 """A *landscape* is a model of the cost and the constraints in one region, to be searched freely."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +45,11 @@ class Landscape:
         """How far out each point lies, as a share of the radius, by its numbers alone."""
         offsets = (points - self._centre) * self._cube.space.numeric
         return np.linalg.norm(offsets @ self._inverse, axis=1) / self._radius  # type: ignore[no-any-return]
+
+    def with_lengths(
+        self, points: psokit.Floats, factor: float
+    ) -> Iterator[tuple[psokit.Floats, float]]:
+        return zip(points, (factor * self.lengths(points).clip(1e-9)).tolist(), strict=True)
 
     def _inside(self, points: psokit.Floats) -> psokit.Floats:
         shrinkage = np.where(

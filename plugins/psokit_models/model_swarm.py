@@ -4,7 +4,8 @@ from numpy.random import Generator
 from pydantic import Field
 
 import psokit
-from psokit_models.search import ModelSearch
+from psokit_models.best_search import BestSearch
+from psokit_models.front_search import FrontSearch
 
 MOST_COORDINATES = 50
 
@@ -14,10 +15,12 @@ class ModelSwarm(psokit.Searcher):
 
     It is for budgets of up to a few hundred evaluations a variable, and takes some milliseconds
     for each. Constraints are modelled too, and it keeps away from where evaluations have failed.
-    When its region has shrunk to nothing, it begins again elsewhere.
+    When its region has shrunk to nothing, it begins again elsewhere. With several objectives, it
+    fills the gaps in the front and lengthens its ends.
     """
 
     name = "model-swarm"
+    objectives_taken = "any"
 
     batch: int = Field(default=2, ge=1, description="The points that it proposes at once.")
     evaluations: int | None = Field(
@@ -42,4 +45,5 @@ class ModelSwarm(psokit.Searcher):
         return self.evaluations or 100 * task.dimensions
 
     def open(self, task: psokit.Task, rng: Generator) -> psokit.Search:
-        return ModelSearch(task, self.batch, self.model, rng)
+        search = BestSearch if task.judge.count == 1 else FrontSearch
+        return search(task, self.batch, self.model, rng)

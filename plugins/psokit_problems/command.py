@@ -32,6 +32,7 @@ class Command(psokit.Objective):
     `{name}` in `arguments` or in the `template` becomes that variable's value, at full precision.
     Variables with no names are `{0}`, `{1}` and so on, and `{python}` is the running interpreter.
     The cost is the last line that the program prints, or the last line of the file `output`.
+    With several objectives, that line has a number for each.
     """
 
     name = "command"
@@ -136,20 +137,20 @@ class Command(psokit.Objective):
             and not kept.is_ours(self.keep / "best")
         ):
             raise psokit.ConfigError(f"{self.keep / 'best'} would be overwritten", "objective.keep")
-        function = partial(
-            self._evaluate, Janitor(), names, calling.space.is_bare, calling.residuals
-        )
+        width = None if calling.residuals else calling.objectives
+        function = partial(self._evaluate, Janitor(), names, calling.space.is_bare, width)
         return replace(super().bind(calling), function=function)
 
     def inputs(self) -> list[Path]:
         return [*self.files, *filter(None, [self.template])]
 
     def cost(self, x: Any) -> Any:
-        return self._evaluate(Janitor(), (), False, False, x)
+        return self._evaluate(Janitor(), (), False, 1, x)
 
     def _evaluate(
-        self, janitor: Janitor, names: Sequence[str], is_bare: bool, is_fit: bool, x: Any
+        self, janitor: Janitor, names: Sequence[str], is_bare: bool, width: int | None, x: Any
     ) -> Any:
+        """`width` counts the objectives. In a fit it is None, for any number of residuals."""
         point = x if isinstance(x, dict) else dict(enumerate([x] if is_bare else x))
         given = {"python": sys.executable} | {str(key): _as_words(v) for key, v in point.items()}
         values, inactive = dict.fromkeys(names, "") | given, set(names) - given.keys()
@@ -167,9 +168,9 @@ class Command(psokit.Objective):
             self._furnish(folder, values)
             try:
                 run_program(arguments, folder, (stdout, stderr), self.timeout, janitor)
-                numbers = self._read(folder, stdout, is_fit)
+                numbers = self._read(folder, stdout, width)
                 first = len(numbers) - self.constraints - len(self.info)
-                cost, numbers = numbers[:first] if is_fit else numbers[0], numbers[first:]
+                cost, numbers = numbers[0] if width == 1 else numbers[:first], numbers[first:]
                 constraints = numbers[: self.constraints]
                 info = self._read_info(folder) | dict(
                     zip(self.info, numbers[self.constraints :], strict=True)
@@ -203,8 +204,8 @@ class Command(psokit.Objective):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(filled.encode(errors="surrogateescape"))
 
-    def _read(self, folder: Path, stdout: IO[bytes], is_fit: bool) -> list[float]:
-        count = 1 + self.constraints + len(self.info)
+    def _read(self, folder: Path, stdout: IO[bytes], width: int | None) -> list[float]:
+        count, is_fit = (width or 1) + self.constraints + len(self.info), width is None
         try:
             if self.output is None:
                 return last_numbers(stdout, count, is_fit)

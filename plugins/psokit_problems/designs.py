@@ -1,4 +1,4 @@
-"""Constrained design problems from the engineering literature, in inches and pounds.
+"""Constrained design problems from the engineering literature.
 
 Powers are written as products, so that a point has the same cost in a batch of any size.
 """
@@ -21,7 +21,7 @@ class Design(psokit.Objective):
     """Named variables, a cost and constraints. A space with no names lists them in order."""
 
     variables: ClassVar[dict[str, psokit.Real]]
-    best_known: ClassVar[float]
+    best_known: ClassVar[float | None] = None
 
     @abstractmethod
     def assess(self, *columns: psokit.Floats) -> psokit.Outcome:
@@ -30,7 +30,7 @@ class Design(psokit.Objective):
     def space(self) -> dict[str, psokit.Real]:
         return dict(self.variables)
 
-    def optimum(self) -> float:
+    def optimum(self) -> float | None:
         return self.best_known
 
     def bind(self, calling: psokit.Calling) -> psokit.Call:
@@ -87,6 +87,28 @@ class PressureVessel(Design):
         )
 
 
+_LOAD, _OVERHANG = 6000.0, 14.0  # pounds, and inches
+
+
+def _weld_cost(size: psokit.Floats, length: psokit.Floats) -> psokit.Floats:
+    return 1.10471 * size * size * length
+
+
+def _bar_cost(weld_length: psokit.Floats, height: psokit.Floats, width: psokit.Floats) -> Any:
+    return 0.04811 * height * width * (_OVERHANG + weld_length)
+
+
+def _shear(size: psokit.Floats, length: psokit.Floats, height: psokit.Floats, sides: int) -> Any:
+    """In the weld. The two papers differ by a factor of `sides` in its polar moment."""
+    throat = math.sqrt(2) * size * length
+    half_depth_squared = np.square((size + height) / 2)
+    arm = np.sqrt(np.square(length) / 4 + half_depth_squared)
+    polar_moment = sides * throat * (np.square(length) / 12 + half_depth_squared)
+    direct = _LOAD / throat
+    torsion = _LOAD * (_OVERHANG + length / 2) * arm / polar_moment
+    return np.sqrt(direct * direct + direct * torsion * length / arm + torsion * torsion)
+
+
 class WeldedBeam(Design):
     """The cheapest welded cantilever that carries 6,000 pounds at 14 inches.
 
@@ -106,23 +128,15 @@ class WeldedBeam(Design):
 
     def assess(self, *columns: psokit.Floats) -> psokit.Outcome:
         weld_size, weld_length, height, width = columns
-        load, overhang, young_modulus, shear_modulus = 6000.0, 14.0, 30e6, 12e6
-        bar_cost = 0.04811 * height * width * (overhang + weld_length)
-
-        throat = math.sqrt(2) * weld_size * weld_length
-        half_depth_squared = np.square((weld_size + height) / 2)
-        arm = np.sqrt(np.square(weld_length) / 4 + half_depth_squared)
-        polar_moment = 2 * throat * (np.square(weld_length) / 12 + half_depth_squared)
-        direct = load / throat
-        torsion = load * (overhang + weld_length / 2) * arm / polar_moment
-        shear = np.sqrt(direct * direct + direct * torsion * weld_length / arm + torsion * torsion)
-
+        load, overhang, young_modulus, shear_modulus = _LOAD, _OVERHANG, 30e6, 12e6
+        bar_cost = _bar_cost(weld_length, height, width)
+        shear = _shear(weld_size, weld_length, height, sides=2)
         bending = 6 * load * overhang / (width * height * height)
         deflection = 4 * load * overhang**3 / (young_modulus * width * height * height * height)
         stiffness = 4.013 * young_modulus * height * width * width * width / (6 * overhang**2)
         twist = height / (2 * overhang) * math.sqrt(young_modulus / (4 * shear_modulus))
         return psokit.Outcome(
-            1.10471 * weld_size * weld_size * weld_length + bar_cost,
+            _weld_cost(weld_size, weld_length) + bar_cost,
             constraints=[
                 shear - 13_600,
                 bending - 30_000,
@@ -162,5 +176,68 @@ class TensionSpring(Design):
                 shear + 1 / (5108 * wire_squared) - 1,
                 1 - 140.45 * wire / (coil_squared * turns),
                 (wire + coil) / 1.5 - 1,
+            ],
+        )
+
+
+_DEB = "Deb (2001), Multi-objective optimization using evolutionary algorithms"
+
+
+class TwoBarTruss(Design):
+    """The `volume` of two bars that carry 100 kN, against the `stress` in them.
+
+    The variables are the bars' areas, `long_bar` and `short_bar`, and the truss's `height`, in
+    metres. The stress may not exceed 100,000 kPa.
+    """
+
+    name = "two-bar-truss"
+    reference = _DEB
+    variables = {
+        "long_bar": psokit.Real(0, 0.01),
+        "short_bar": psokit.Real(0, 0.01),
+        "height": psokit.Real(1, 3),
+    }
+
+    def objectives(self) -> list[str]:
+        return ["volume", "stress"]
+
+    def assess(self, *columns: psokit.Floats) -> psokit.Outcome:
+        long_bar, short_bar, height = columns
+        long, short = np.sqrt(16 + height * height), np.sqrt(1 + height * height)
+        stress = np.maximum(20 * long / long_bar, 80 * short / short_bar) / height
+        values = {"volume": long_bar * long + short_bar * short, "stress": stress}
+        return psokit.Outcome(values, constraints=[stress - 1e5])
+
+
+class BeamTradeOff(Design):
+    """A welded cantilever's `cost`, against its `deflection` under 6,000 pounds.
+
+    The variables are those of `welded-beam`, with wider ranges. There are four constraints, each
+    as a share of its limit.
+    """
+
+    name = "beam-trade-off"
+    reference = _DEB
+    variables = {
+        "weld_size": psokit.Real(0.125, 5),
+        "weld_length": psokit.Real(0.1, 10),
+        "height": psokit.Real(0.1, 10),
+        "width": psokit.Real(0.125, 5),
+    }
+
+    def objectives(self) -> list[str]:
+        return ["cost", "deflection"]
+
+    def assess(self, *columns: psokit.Floats) -> psokit.Outcome:
+        weld_size, weld_length, height, width = columns
+        cost = _weld_cost(weld_size, weld_length) + _bar_cost(weld_length, height, width)
+        buckling = 64_746.022 * (1 - 0.0282346 * height) * height * width * width * width
+        return psokit.Outcome(
+            {"cost": cost, "deflection": 2.1952 / (width * height * height * height)},
+            constraints=[
+                _shear(weld_size, weld_length, height, sides=1) / 13_600 - 1,
+                6 * _LOAD * _OVERHANG / (width * height * height) / 30_000 - 1,
+                (weld_size - width) / 4.875,
+                1 - buckling / _LOAD,
             ],
         )

@@ -46,6 +46,8 @@ def last_numbers(file: IO[bytes], count: int, or_more: bool = False) -> list[flo
         expected = "one number" if count == 1 else f"{count} numbers with spaces between them"
         expected += ", or more" * or_more
         hint = " (it seems to be UTF-16: write ASCII or UTF-8)" if "\0" in line else ""
+        if are_numbers and len(words) > count:
+            hint = " (to trade several values off, give the option `objectives`)"
         kind = psokit.WrongCount if are_numbers else ValueError
         raise kind(f"should end in a line of {expected}, not {line[-200:]!r}{hint}")
     return [float(re.sub(r"d|(?<=\d)(?=[+-])", "e", word)) for word in words]

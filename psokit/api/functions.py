@@ -38,6 +38,7 @@ def minimize(
     *,
     constraints: Any = (),
     direction: Literal["minimize", "maximize"] = "minimize",
+    objectives: int | Sequence[str] | Mapping[str, str] | None = None,
     residuals: bool = False,
     plugins: Sequence[str] = (),
     preset: str | None = None,

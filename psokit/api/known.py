@@ -94,7 +94,7 @@ def _check(known: Trials, order: Indices, evidence: Evidence) -> str | None:
 
 def _as_sheet(source: Any, plan: Plan) -> Sheet:
     if isinstance(source, Path) and not (source.is_dir() or source.suffix == ".npz"):
-        return read_sheet(source, ["fun", *columns.variable_columns(plan.space)])
+        return read_sheet(source, [*_value_columns(plan), *columns.variable_columns(plan.space)])
     if isinstance(source, Path):
         return _from_run(source)
     if isinstance(source, Table):
@@ -113,27 +113,41 @@ def _from_run(place: Path) -> Sheet:
     run = read_run(place)
     if run.result.has_trials:
         return _from_table(run.result.trials, str(place))
+    if run.result.config.objectives and len(run.result.front):
+        return _from_table(run.result.front, str(place))
     if (few := run.witnesses) is None:
         raise ConfigError(f"{place} holds no usable point")
     found, _ = columns.variable_table(run.space, few.position)  # its best, and a couple of others
     if not (few.judge.widths or [0])[-1]:  # an `Outcome`'s constraints need a new evaluation
-        found["fun"] = few.values[:, 0]
+        names = columns.objective_columns(run.space, few.judge.objectives)
+        found |= zip(names, few.values.T, strict=True)
     return sheet_of(found, str(place))
 
 
+def _value_columns(plan: Plan) -> list[str]:
+    return columns.objective_columns(plan.space, list(plan.config.signs))
+
+
 def _read_values(sheet: Sheet, plan: Plan) -> tuple[Floats, Any]:
-    """Each row's value, and whether it has none because it is still to be tried."""
-    own = columns.variable_columns(plan.space)
-    cells = sheet.find("fun", own)
-    if cells is None and len([name for name, _ in sheet.columns if name]) > len(own):
-        cells = sheet.require("fun", own)  # another column may be meant as the cost
-    read = [sheet.number(cell, row, "fun") for row, cell in enumerate(cells or [None] * len(sheet))]
+    """Each row's values, and whether it has none because it is still to be tried."""
+    own, table = columns.variable_columns(plan.space), []
+    for column in _value_columns(plan):
+        cells = sheet.find(column, own)
+        if cells is None and len([name for name, _ in sheet.columns if name]) > len(own):
+            cells = sheet.require(column, own)  # another column may be meant as the cost
+        table.append(
+            [sheet.number(c, row, column) for row, c in enumerate(cells or [None] * len(sheet))]
+        )
+    read = list(zip(*table, strict=True))
+    for row, values in enumerate(read):
+        if None in values and any(value is not None for value in values):
+            raise ConfigError(f"{sheet.place(row)} has values for only some of the objectives")
     statuses = sheet.find("status", own) or [""] * len(sheet)
     is_untried = [
-        value is None and str(status).lower() not in _NO_RESULT
-        for value, status in zip(read, statuses, strict=True)
+        values[0] is None and str(status).lower() not in _NO_RESULT
+        for values, status in zip(read, statuses, strict=True)
     ]
-    return np.array(read, dtype=np.float64), np.array(is_untried, dtype=bool)
+    return np.array(table, dtype=np.float64).T, np.array(is_untried, dtype=bool)
 
 
 def _read_trials(
@@ -144,14 +158,14 @@ def _read_trials(
         outputs = {name.removeprefix("info."): sheet.require(name) for name in sheet.outputs}
         infos = [{k: v[row] for k, v in outputs.items() if not is_blank(v[row])} for row in rows]
         results.info = np.fromiter(infos, dtype=object)
-    judge = Judge(plan.sign, plan.config.constraints)
+    judge = Judge(plan.config.signs, plan.config.constraints)
     trials = Trials(np.arange(-len(rows), 0), position[rows], judge).fill(results)
     own = columns.variable_columns(plan.space)
     statuses, causes = (sheet.find(name, own) or [""] * len(sheet) for name in ("status", "cause"))
     trials.causes = {
         key: "it failed" if is_blank(causes[row]) else str(causes[row])
         for key, row in zip(trials.ids.tolist(), rows, strict=True)
-        if str(statuses[row]).lower() == "failed" and np.isnan(values[row])
+        if str(statuses[row]).lower() == "failed" and np.isnan(values[row]).any()
     }
     return trials
 
@@ -162,14 +176,14 @@ def _with_constraints(
     """The results in these rows. A `Constraint` is evaluated if it has no columns, or if there is
     no objective to check the rows with.
     """
-    taken = {*columns.variable_columns(plan.space), *columns.FIXED}
-    usable = np.isfinite(values[rows])
+    taken = {*columns.variable_columns(plan.space), *columns.FIXED, *_value_columns(plan)}
+    usable = np.isfinite(values[rows]).all(axis=1)
     *own, outcome = (
         _stored_values(sheet, stem, rows, taken)
         for stem in columns.constraint_stems(plan.config.constraints)
     )
     if not usable.any() or not (own or outcome.size):
-        return Results(values[rows, None])
+        return Results(values[rows])
     if own and not (scorer.has_objective and all(table.size for table in own)):
         fresh = scorer.read_or_raise(position[rows[usable]], values[rows[usable]], are_costs=True)
         assert fresh.constraints is not None
@@ -178,7 +192,7 @@ def _with_constraints(
         own = np.split(whole, np.cumsum(fresh.widths[:-2]), axis=1)
     tables = [*own, outcome]
     whole = np.where(usable[:, None], np.hstack(tables), np.nan)
-    return Results(values[rows, None], whole, tuple(table.shape[1] for table in tables))
+    return Results(values[rows], whole, tuple(table.shape[1] for table in tables))
 
 
 def _stored_values(sheet: Sheet, stem: str, rows: Sequence[int], taken: set[str]) -> Floats:

@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
+import numpy as np
+
 from psokit.api.progress import ProgressBar
 from psokit.api.session import Session
 from psokit.config.model import Config
@@ -146,7 +148,8 @@ class Loop:
                 result.nfev / rules.evaluations,
                 (perf_counter() - rules.started) / rules.seconds,
             )
-            note = f"best {result.fun:.8g}{'' if result.feasible else ' (infeasible)'}"
+            best = ", ".join(f"{value:.8g}" for value in np.ravel(result.fun))
+            note = f"best {best}{'' if result.feasible else ' (infeasible)'}"
             self._bar.show(1.0 if finished else share, f"{note} after {result.nfev:,} evaluations")
 
 

@@ -78,7 +78,7 @@ class Optimizer:
         stored = self._session.engine.whole_ledger().witnesses()
         assert stored is not None
         nearest = np.abs(position[:, None] - stored.position).sum(axis=2).argmin(axis=1)
-        results = self._read(position, stored.values[nearest, 0], are_costs=True)
+        results = self._read(position, stored.values[nearest], are_costs=True)
         trials = stored[nearest]
         if results.constraints is not None and trials.constraints is not None:
             trials.constraints[:, : results.constraints.shape[1]] = results.constraints

@@ -6,6 +6,7 @@ import io
 import json
 import math
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,7 +23,7 @@ from psokit.engine.result import show_point
 from psokit.errors import ConfigError, counted
 from psokit.files import write_text
 from psokit.options.references import relative_to
-from psokit.problem.columns import variable_columns
+from psokit.problem.columns import objective_columns, variable_columns
 from psokit.problem.given import encode, encode_columns, values_of
 from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
@@ -58,7 +59,7 @@ def suggest(
         _write_files(optimizer, out)
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # as `observe` reads it
-    write_csv(sys.stdout, *_as_rows(suggestions, _space_of(optimizer)), line_ending="\n")
+    write_csv(sys.stdout, *_as_rows(suggestions, optimizer), line_ending="\n")
     if len(suggestions) < n:
         waiting = f"The rest of the budget is pending: see {out / 'pending.csv'}."
         say(optimizer.result().message if optimizer.done else waiting)
@@ -71,18 +72,22 @@ def observe(
     """Record results. Rows with no `fun` are left for later, and rows with no `id` are added."""
     if not (folder / CHECKPOINT).is_file():
         raise ConfigError(f"there is no run in {folder}: start one with `psokit suggest`")
-    sheet = read_sheet(file, ("id", "fun"))
     with holding(folder.resolve() / CHECKPOINT, _PATIENCE), output_to_stderr():
         _refuse_run_with_objective(folder)
         table = read_file(folder / "config.json") | {"known": None}  # the run has those rows
         with relative_to(folder):
             optimizer = _open(table, folder)
+        sheet = read_sheet(file, ("id", *_value_columns(optimizer)))
         with optimizer.together():
             recorded = _record(sheet, optimizer)
         _write_files(optimizer, folder)
     result = optimizer.result()
     typer.echo(f"Recorded {counted(recorded, 'result')}; {len(optimizer.pending):,} pending.")
-    if math.isfinite(result.fun):
+    if result.config.objectives:
+        typer.echo(
+            f"The front has {counted(len(result.front), 'point')}: see {folder / 'front.csv'}."
+        )
+    elif math.isfinite(result.fun):
         typer.echo(f"The best is {result.fun!r}, at {show_point(result.x)}.")
     if optimizer.done:
         typer.echo(result.message)
@@ -102,46 +107,53 @@ def _space_of(optimizer: Optimizer) -> Space:
     return Space(read_variables(optimizer.result().config.space))
 
 
-def _as_rows(suggestions: list[Suggestion], space: Space) -> tuple[list[str], list[list[Any]]]:
+def _value_columns(optimizer: Optimizer) -> list[str]:
+    return objective_columns(_space_of(optimizer), list(optimizer.result().config.signs))
+
+
+def _as_rows(suggestions: list[Suggestion], optimizer: Optimizer) -> tuple[list[str], list[Any]]:
+    space, blank = _space_of(optimizer), dict.fromkeys(_value_columns(optimizer), "")
     cells = [map(as_cell, values_of(space, each.x, inactive="")) for each in suggestions]
-    rows = [[each.id, *own, ""] for each, own in zip(suggestions, cells, strict=True)]
-    return ["id", *variable_columns(space), "fun"], rows
+    rows = [[each.id, *own, *blank.values()] for each, own in zip(suggestions, cells, strict=True)]
+    return ["id", *variable_columns(space), *blank], rows
 
 
 def _write_files(optimizer: Optimizer, folder: Path) -> None:
     write_result(optimizer.result(), folder)
-    save_csv(folder / "pending.csv", *_as_rows(optimizer.pending, _space_of(optimizer)))
+    save_csv(folder / "pending.csv", *_as_rows(optimizer.pending, optimizer))
 
 
 def _record(sheet: Sheet, optimizer: Optimizer) -> int:
     """A sheet that is filled in bit by bit may repeat its earlier results, but not change them."""
     space, result = _space_of(optimizer), optimizer.result()
     names = variable_columns(space)
-    ids, costs = sheet.require("id", names), sheet.require("fun", names)
-    observed, costs_at = {}, dict[bytes, list[float]]()
+    ids = sheet.require("id", names)
+    columns = {name: sheet.require(name, names) for name in _value_columns(optimizer)}
+    observed, costs_at = {}, dict[bytes, list[Any]]()
     if result.has_trials:
         earlier = result.trials
-        observed = dict(zip(earlier["id"].tolist(), earlier["fun"].tolist(), strict=True))
+        values = np.column_stack([earlier[name] for name in columns])
+        observed = dict(zip(earlier["id"].tolist(), values, strict=True))
         position, _ = encode_columns(space, [as_values(earlier[name]) for name in names])
-        for key, fun in zip(space.keys(position), earlier["fun"].tolist(), strict=True):
-            costs_at.setdefault(key, []).append(fun)
+        for key, own in zip(space.keys(position), values, strict=True):
+            costs_at.setdefault(key, []).append(own)
     pending = {each.id: each.x for each in optimizer.pending}
     recorded, repeated, seen = 0, list[str](), set[float]()
-    for row in [row for row, cost in enumerate(costs) if not is_blank(cost)]:
-        cost = math.nan if costs[row].lower() == "failed" else sheet.number(costs[row], row, "fun")
+    for row in range(len(sheet)):
+        if (cost := _values_in(sheet, columns, row)) is None:
+            continue
         number = sheet.number(ids[row], row, "id")
-        assert cost is not None
         try:
             if number is None:
                 point = _point_in(sheet, space, row)
                 same = costs_at.get(space.keys(encode(space, point))[0], [])
-                if np.isclose(same, cost, 1e-12, 0, True).any():
+                if any(np.allclose(each, cost, 1e-12, 0, True) for each in same):
                     repeated.append(f"{sheet.place(row)} has already been added")
                     continue
                 optimizer.add(point, cost)
             elif number in seen:
                 raise ConfigError(f"the id {ids[row]} is repeated")
-            elif number in observed and np.isclose(observed[number], cost, 1e-12, 0, True):
+            elif number in observed and np.allclose(observed[number], cost, 1e-12, 0, True):
                 repeated.append(f"the point {ids[row]} has already been observed")
                 continue
             else:
@@ -157,6 +169,17 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
     if repeated and not recorded:
         raise ConfigError(f"{sheet.source} holds no new result: {repeated[0]}")
     return recorded
+
+
+def _values_in(sheet: Sheet, columns: dict[str, Sequence[Any]], row: int) -> Any:
+    """A row's results: NaN if it says "failed", and None until each objective has a value."""
+    cells = {name: column[row] for name, column in columns.items()}
+    if "failed" in (str(cell).lower() for cell in cells.values()):
+        return math.nan
+    if any(map(is_blank, cells.values())):
+        return None
+    values = [sheet.number(cell, row, name) for name, cell in cells.items()]
+    return values[0] if len(values) == 1 else values
 
 
 def _point_in(sheet: Sheet, space: Space, row: int, default: list[Any] | None = None) -> Any:

@@ -29,7 +29,7 @@ def made(folder: Path) -> Iterator[None]:
 def refuse_strangers(folder: Path) -> None:
     """Refuse to overwrite files that no run of ours has written."""
     if not (folder / CHECKPOINT).exists():
-        names = ("config.json", "result.json", "trials.csv", "pending.csv")
+        names = ("config.json", "result.json", "trials.csv", "front.csv", "pending.csv")
         for path in filter(Path.exists, (folder / name for name in names)):
             raise ConfigError(f"{path} would be overwritten: name another folder", "--out")
 
@@ -40,6 +40,8 @@ def write_result(result: Result, folder: Path) -> None:
 
 
 def write_trials(result: Result, folder: Path) -> None:
+    if result.config.objectives:
+        result.front.to_csv(folder / "front.csv")
     try:
         result.trials.to_csv(folder / "trials.csv")
     except ConfigError as error:

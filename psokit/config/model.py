@@ -26,6 +26,7 @@ from psokit.options.references import Function, RelativePath, absolute
 from psokit.options.strategy import Chosen
 from psokit.problem.constraints import Constraint, read_constraints
 from psokit.problem.notation import as_plain, read_variables
+from psokit.problem.objectives import Objectives, read_objectives, signs_by_name
 from psokit.problem.table import Table
 from psokit.swarm.strategies import Mutations
 
@@ -98,6 +99,14 @@ _Known = Annotated[
         lambda k: str(k) if isinstance(k, Path) else f"<{len(k)} rows>", when_used="json"
     ),
 ]
+_Objectives = Annotated[
+    Objectives,
+    PlainValidator(
+        read_objectives,
+        json_schema_input_type=int | list[str] | dict[str, Literal["minimize", "maximize"]],
+    ),
+    _Data,
+]
 _Args = Annotated[
     Any, PlainValidator(_read_args), _Data, WithJsonSchema({"type": ["array", "object"]})
 ]
@@ -163,6 +172,9 @@ class Config(Model):
     )
     direction: Literal["minimize", "maximize"] = _option(
         "Which way is better.", _DEFINITION, "minimize"
+    )
+    objectives: _Objectives | None = _option(
+        "Several values to trade off: a count, names, or a direction for each name.", _DEFINITION
     )
     residuals: bool = _option(
         "The objective returns a vector, and its cost is the sum of squares.", _DEFINITION, False
@@ -281,6 +293,11 @@ class Config(Model):
         if self.resume and self.checkpoint is None:
             raise ConfigError("there is no checkpoint: give `checkpoint`, or --out DIR", "resume")
         return self
+
+    @property
+    def signs(self) -> dict[str, float]:
+        """For each objective's name, 1 if it is minimised and -1 if it is maximised."""
+        return signs_by_name(self.objectives, self.direction)
 
     def to_dict(self) -> dict[str, Any]:
         """The options that are in force, as a config file would hold them."""

@@ -33,6 +33,7 @@ from psokit.problem.given import as_containers, encode, with_starts
 from psokit.problem.judge import Judge
 from psokit.problem.notation import read_variables
 from psokit.problem.objective import Objective
+from psokit.problem.objectives import read_objectives
 from psokit.problem.repair import Repair
 from psokit.problem.space import Space
 from psokit.search.searcher import Searcher
@@ -138,6 +139,7 @@ def stage_of(options: Mapping[str, Any], until: int = 0) -> Stage:
 def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     registry = load_registry(config.plugins)
     objective = choose(registry, "objective", config.objective)
+    config = _with_objectives(config, objective)
     variables = config.space or _own_space(objective)
     variables = with_starts(variables, config.x0)
     with explained(key="space"):
@@ -151,7 +153,7 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     preset = earlier.preset if earlier else {}
     if preset.get("name") != (name := _preset_name(config, preset.get("name"))):
         facts = {"space": space, "residuals": config.residuals, "noisy": config.noisy}
-        facts["workers"] = _workers(config)
+        facts |= {"workers": _workers(config), "objectives": len(config.signs)}
         preset = _expand(registry, name, (space.dimensions, horizon.max_evaluations), facts)
     base = preset["options"]
     seed = config.seed
@@ -160,7 +162,7 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     with explained(key="x0"):
         x0 = None if config.x0 is None else encode(space, config.x0)
 
-    task = Task(space, Judge(1.0), x0, horizon.max_evaluations, horizon.iterations, None)
+    task = Task(space, Judge(config.signs), x0, horizon.max_evaluations, horizon.iterations, None)
     task = replace(task, has_residuals=config.residuals)
     polish = _choose_polish(registry, config, base.get("polish"), task)
     searcher, resolved = _choose_searcher(registry, config, base, task, polish)
@@ -185,10 +187,41 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     config = config.model_copy(update=resolved)
     searchers = searcher, opening, polish
     plan = Plan(config, preset, space, objective, *searchers, seed, x0, horizon, *traits)
+    for strategy in plan.strategies():
+        _check_objectives(strategy, len(config.signs), "polish" * (strategy is polish))
     if horizon.iterations is None and horizon.max_evaluations is None:
         for strategy in filter(lambda strategy: strategy.uses_progress, plan.strategies()):
             raise ConfigError(f"{strategy.name!r} {NO_HORIZON}", strategy.kind)
     return plan
+
+
+def _with_objectives(config: Config, objective: Objective | None) -> Config:
+    """With the objective's own, if it has several. Options that need one number are refused."""
+    own = objective and objective.objectives()
+    if config.objectives is None and own:
+        with explained(key="objectives"):
+            config = config.model_copy(update={"objectives": read_objectives(own)})
+    if config.objectives is None:
+        return config
+    if config.target is not None:
+        raise ConfigError("it is one number, and there are several objectives: use stall", "target")
+    if config.residuals:
+        raise ConfigError(
+            "a sum of squares is one objective: return each sum yourself", "residuals"
+        )
+    if isinstance(config.objectives, dict) and config.direction == "maximize":
+        raise ConfigError("each objective has its own direction here: use minimize", "objectives")
+    return config
+
+
+def _check_objectives(strategy: Strategy, count: int, key: str) -> None:
+    if strategy.objectives_taken == "one" and count > 1:
+        why = f"compares points by one number, and there are {count} objectives"
+    elif strategy.objectives_taken == "several" and count == 1:
+        why = "is for several objectives: give the option `objectives`"
+    else:
+        return
+    raise ConfigError(f"{strategy.name!r} {why}", key or strategy.kind)
 
 
 def _workers(config: Config) -> int:

@@ -75,7 +75,7 @@ def open_search(plan: Plan, ledger: Ledger, rngs: Generators, start: Start | Non
     if noisy == "auto" and not task.space.is_point:
         waits = not (recalls or plan.polish)
         search = Testing(search, task, rngs["noise"], target, waits)
-    if noisy:
+    if noisy and task.judge.count == 1:
         search = Reviewing(search, task, rngs["noise"], target)
     if task.has_residuals and not (task.levels.all() or task.space.is_point):
         search = Measuring(search, task, rngs["polish"], target)

@@ -16,6 +16,7 @@ from time import perf_counter
 from psokit.arrays import Floats, Saved
 from psokit.config.resolve import Plan
 from psokit.engine import stopping
+from psokit.engine.account import Account
 from psokit.engine.assembly import Start, open_search
 from psokit.engine.generators import Generators
 from psokit.engine.ledger import Ledger
@@ -180,7 +181,8 @@ class Engine:
 
     def _call_back(self) -> None:
         assert self._callback is not None
-        result = self.result(self.stop or self.rules.by_iterations(self.iterations, self._stall))
+        stop = self.stop or self.rules.by_iterations(self.iterations, self._stall)
+        result = self.account(stop).deferred()
         try:
             if self._callback(result):
                 self.stop = self.stop or stopping.BY_CALLBACK
@@ -195,9 +197,12 @@ class Engine:
         return self.ledger.including(self.pending.landed())
 
     def result(self, stop: Stop | None = None) -> Result:
+        return self.account(stop).result()
+
+    def account(self, stop: Stop | None = None) -> Account:
         ledger = self.whole_ledger()
         iterations = self.iterations if ledger is self.ledger else self._search.iterations
-        return ledger.result(
+        return ledger.account(
             max(iterations, 0), stop or self.stop or stopping.RUNNING, self._remark()
         )
 

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import math
-from array import array
 from copy import copy
-from typing import Any
 
 import numpy as np
 
 from psokit.arrays import Floats, Saved
 from psokit.config.model import Config
-from psokit.engine.result import FailedPoint, Failures, History, Result
+from psokit.engine.account import Account
+from psokit.engine.front import Front
+from psokit.engine.history import History, HistoryLog
 from psokit.engine.stopping import Stop
 from psokit.engine.trial_log import TrialLog
-from psokit.errors import counted, listed
-from psokit.problem import comparing
-from psokit.problem.columns import variable_names
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
@@ -31,8 +28,8 @@ class Ledger:
     def __init__(self, config: Config, space: Space, size: tuple[int, bool, bool]) -> None:
         """`size` is as `Plan.trial_log_size` gives it."""
         self._config, self._space = config, space
-        self.judge = Judge(1.0 if config.direction == "minimize" else -1.0, config.constraints)
-        self._log = TrialLog(config, 8 * (space.dimensions + 4), *size)
+        self.judge = Judge(config.signs, config.constraints)
+        self._log = TrialLog(config, 8 * (space.dimensions + 3 + self.judge.count), *size)
         self._unlogged: Trials | None = None
         self.given_ids = 0
         """Trials with lower ids are at points that the user gave."""
@@ -41,11 +38,14 @@ class Ledger:
         self._failures: list[tuple[Floats, str]] = []
         self._witnesses: list[Trials] = []  # an early trial and a later one, to check a resume by
         self._next_witness = 0
-        self._history = array("d")  # rows of evaluations, best value and its excess
-        self._frames: list[tuple[int, Floats]] = []  # a row of the history, and positions
+        self._history = HistoryLog()
+        self._front = None
+        if self.judge.count > 1:
+            self._front = Front(space, self.judge, watches=config.stall is not None)
+            self.standing.best.value = np.full(self.judge.count, np.nan)
 
     def add(self, trials: Trials, are_given: bool = False) -> bool:
-        """Count a batch. Returns whether it holds a new best."""
+        """Count a batch. Returns whether it holds a new best, or widens the front."""
         standing = self.standing
         if not trials.size:
             return False
@@ -60,31 +60,25 @@ class Ledger:
         """Take trials without counting them."""
         if self._log.why_not is None and self._unlogged is None:
             self._log.add(trials)
-        best = self.standing.best
-        if trials.constraints is None:
+        has_gained = self._keep_best(trials, are_given)
+        if self._front is None or self._unlogged is not None:
+            return has_gained
+        has_widened = self._front.add(trials, self.standing.evaluations)
+        return has_widened if self.standing.best.key[0] == 0 else has_gained
+
+    def _keep_best(self, trials: Trials, are_given: bool) -> bool:
+        best, feasibility = self.standing.best, self.judge.feasibility
+        if trials.constraints is None or feasibility is None:
             row = trials.cheapest()
-            value = trials.values.item(row)
-            cost = self.judge.sign * value if value == value else math.inf
-            if cost >= best.key[1] and best.position is not None:
+            if trials.cost.item(row) >= best.key[1] and best.position is not None:
                 return False
-            key = (0.0, cost) if cost < math.inf else comparing.WORST
-            best = Best(key, value, trials.position[row].copy())
         else:
-            feasibility = self.judge.feasibility
-            assert feasibility is not None
             if feasibility.scale is None or self._given is not None:
                 trials, best = self._calibrate(feasibility, trials, are_given), Best()
-            excess = trials.excess
-            row, key = comparing.first(trials.cost, feasibility.violation(excess, trials.cost))
+            row, key = trials.first()
             if key >= best.key and best.position is not None:
                 return False
-            best = Best(key, trials.values.item(row), trials.position[row].copy())
-            assert trials.constraints is not None
-            best.constraints = trials.constraints[row].copy()
-            best.excess = float(feasibility.beyond_tolerance(excess[row]).max(initial=0.0))
-        if trials.info is not None:
-            best.info = trials.info[row]
-        self.standing.best = best
+        self.standing.best = Best.of(trials, row)
         return True
 
     def _calibrate(self, feasibility: Feasibility, trials: Trials, are_given: bool) -> Trials:
@@ -122,7 +116,7 @@ class Ledger:
         if best.position is None or best.key[1] == math.inf:
             return None
         first = Trials(0, best.position[None], self.judge)
-        first.values = np.array([[best.value]])
+        first.values = np.array(best.value, ndmin=2)
         first.constraints = None if best.constraints is None else best.constraints[None]
         return Trials.join([first, *self._witnesses])
 
@@ -133,110 +127,39 @@ class Ledger:
             self._failures = [*self._failures, (position, trials.causes[key])]
 
     def add_row(self) -> None:
+        self._history.numbers.fromlist(self._row())
+
+    def _row(self) -> list[float]:
         standing = self.standing
         best = standing.estimate or standing.best
-        self._history.fromlist([standing.evaluations, best.value, best.excess])
+        return [standing.evaluations, 0.0 if self._front else best.value, best.excess]
 
     def add_frame(self, positions: Floats) -> None:
-        self._frames.append((len(self._history) // 3 - 1, positions.copy()))
+        self._history.frames.append((len(self._history.numbers) // 3 - 1, positions.copy()))
 
     def including(self, trials: Trials | None) -> Ledger:
         """A ledger that also counts the trials of an unfinished batch. This one is unchanged."""
         if trials is None:
             return self
         twin = copy(self)
-        twin.standing, twin.judge = copy(self.standing), self.judge.copy()
-        twin._unlogged = trials  # noqa: SLF001
+        twin.standing, twin.judge = self.standing.copy(), self.judge.copy()
+        trials = twin._unlogged = trials.copy()  # noqa: SLF001
+        trials.judge = twin.judge
         twin.add(trials)
         return twin
 
-    def result(self, iterations: int, stop: Stop, remark: str) -> Result:
-        space, best, evaluations = self._space, self.standing.answer, self.standing.evaluations
-        violation, cost = best.key
-        usable = cost < math.inf
-        feasible = violation == 0 if usable else not self.judge.has_constraints
-        logged = self._history[-3] if self._history else 0
-        last = (evaluations, best.value, best.excess) if evaluations > logged else ()
-        examples = (FailedPoint(space.point(x), cause) for x, cause in self._failures)
-        measured = self.standing.uncertainty
-        if measured and not measured.holds_at(space, best.position, cost):  # type: ignore[arg-type]
-            measured = None
-        on_bounds = self._on_bounds(measured) if usable and stop.sound else ""
-        values = [] if best.constraints is None or best.is_inferred else best.constraints.tolist()
-        stderr, correlation, doubts = self._uncertainty(
-            measured, usable and feasible and stop.sound
-        )
-        sentences = self._complaint(), stop.message, self._on_noise(), remark, on_bounds, doubts
-        return Result(
-            x=None if best.position is None else space.point(best.position),
-            fun=best.value,
-            fun_error=None if self.standing.noise is None else best.error,
-            nfev=evaluations,
-            nit=iterations,
-            success=stop.sound and usable and feasible,
-            message=" ".join(filter(None, sentences)),
-            feasible=feasible,
-            violation=best.excess if usable or feasible else math.inf,
-            failures=Failures(self.standing.failures, tuple(examples)),
-            history=History(self._history, last, self._frames),
-            seed=self._config.seed or 0,
-            config=self._config,
-            constraints=dict(zip(self.judge.names, values, strict=True)) if values else {},
-            info={key: value for key, value in (best.info or {}).items() if key[:1] != "_"},
-            stderr=stderr,
-            correlation=correlation,
-            _trials=self._log.so_far(space, self.judge, self._unlogged),
-        )
-
-    def _on_noise(self) -> str:
-        if self.standing.noise is None:
-            return ""
-        found = "Noise was found" if self._config.noisy == "auto" else "The objective is noisy"
-        if (estimate := self.standing.estimate) is None:
-            return f"{found}, and `fun` is a single lucky draw: the run ended too soon."
-        return f"{found}, so `fun` is the mean of {estimate.draws:,} fresh evaluations at `x`."
-
-    def _on_bounds(self, measured: Uncertainty | None) -> str:
-        position = self.standing.answer.position
-        if position is None or not (
-            ends := self._space.on_bounds(position, measured.held if measured else None)
-        ):
-            return ""
-        names = variable_names(self._space)
-        return f"On a bound: {listed([f'{names[index]} ({side})' for index, side in ends])}."
-
-    def _uncertainty(
-        self, measured: Uncertainty | None, has_ended: bool
-    ) -> tuple[Any, Floats | None, str]:
-        """The standard errors and the correlations at the best point, and a remark on them."""
-        space = self._space
-        if measured is None:
-            is_missed = self._config.residuals and has_ended and not space.levels.all()
-            why = "It ended before standard errors could be measured."
-            if self.standing.noise is not None:
-                why = "Standard errors cannot be measured under noise."
-            return None, None, why * is_missed
-        return measured.shaped(space), measured.correlation.copy(), measured.remark
-
-    def _complaint(self) -> str:
-        standing = self.standing
-        best, evaluations, failures = standing.answer, standing.evaluations, standing.failures
-        violation, cost = best.key
-        if failures and failures == evaluations:
-            return f"All {evaluations:,} evaluations failed; the first: {self._failures[0][1]}."
-        if cost == math.inf:
-            return "No usable value was found: each was NaN or infinite." * bool(evaluations)
-        feasibility = self.judge.feasibility
-        if violation > 0 and feasibility is not None and best.constraints is not None:
-            amounts = feasibility.beyond_tolerance(feasibility.excess(best.constraints))
-            assert feasibility.scale is not None
-            worst = int((amounts / feasibility.scale).argmax())
-            how = f"off by {amounts[worst]:.3g}" if amounts[worst] < math.inf else "NaN or infinite"
-            return f"No feasible point was found: {feasibility.labels[worst]} is {how}."
-        return f"{counted(failures, 'evaluation')} failed." * bool(failures)
+    def account(self, iterations: int, stop: Stop, remark: str) -> Account:
+        space, judge, standing, log = self._space, self.judge, self.standing.copy(), self._history
+        front = None
+        if self._front is not None:
+            front = self._front.so_far(standing.evaluations, judge, self._unlogged)
+        is_logged = standing.evaluations <= (log.numbers[-3] if log.numbers else 0)
+        history = History(log, () if is_logged else self._row(), front)
+        kept = self._failures, history, self._log.so_far(space, judge, self._unlogged), front
+        return Account(self._config, space, judge, standing, *kept, iterations, stop, remark)
 
     def save(self) -> Saved:
-        frames, estimate = self._frames, self.standing.estimate
+        estimate = self.standing.estimate
         return {
             "judge": self.judge.save(),
             "evaluations": self.standing.evaluations,
@@ -250,10 +173,8 @@ class Ledger:
             "witnesses": [witness.save() for witness in self._witnesses],
             "failure_count": self.standing.failures,
             "failures": self._failures,
-            "history": np.array(self._history),
-            "frames": np.array([(row, len(frame)) for row, frame in frames], dtype=np.int64),
-            "positions": np.concatenate([frame for _, frame in frames]) if frames else None,
-        }
+            "front": self._front and self._front.save(),
+        } | self._history.save()
 
     def load(self, saved: Saved) -> None:
         self.judge.load(saved["judge"])
@@ -269,8 +190,6 @@ class Ledger:
         self._given = saved["given"] and Trials.load(saved["given"], self.judge)
         self.given_ids = saved["given_ids"]
         self._next_witness = 8 * self.standing.evaluations if self._witnesses else 0
-        self._history = array("d", saved["history"].tobytes())
-        if saved["positions"] is not None:
-            rows, sizes = saved["frames"].T
-            frames = np.split(saved["positions"], sizes.cumsum()[:-1])
-            self._frames = list(zip(rows.tolist(), frames, strict=True))
+        self._history.load(saved)
+        if self._front is not None:
+            self._front.load(saved["front"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +18,7 @@ _JITTER = 1e-6  # a relative difference between two values at one point that is 
 _ROUNDING = 1e-13
 _OF_SPREAD = 1e-3  # a difference that is noise after all, as a share of that between points
 _MOST_TESTS = 3
+_ENOUGH = 50  # values, among which a common one would show twice
 
 
 class _Repeat(Searcher):
@@ -101,11 +103,11 @@ class Testing(Sequence):
             is_large = (apart > _JITTER * size) | ((apart > _OF_SPREAD * spread) & (spread > 0))
             is_noise = is_large & (apart > _ROUNDING * np.maximum(size, spread))
         if is_noise.any():
-            self._standing.noise = float(apart[0]) / math.sqrt(2)
+            self._standing.noise = float(apart[0]) / math.sqrt(2) * (first.judge.count == 1)
         elif self._tests < _MOST_TESTS and apart[0] > _ROUNDING * max(size[0], spread[0]):
             self._again_below = 0.01 * apart[0] / _JITTER  # it may be slight only beside this cost
-        elif self._tests < _MOST_TESTS and np.count_nonzero(table[:, 0] == fresh[0]) > 1:
-            self._again_below = math.inf  # values often coincide, so noise might repeat this one
+        elif self._tests < _MOST_TESTS and _may_coincide(fresh.item(0), table[:, 0]):
+            self._again_below = math.inf
 
     def remark(self, evaluations: int) -> str:
         return self._main.remark(evaluations)
@@ -120,3 +122,10 @@ class Testing(Sequence):
         self._batches = saved["batches"]
         self._first = saved["first"] and Trials.load(saved["first"], self._task.judge)
         self._standing.is_tested = not self._has_work()
+
+
+def _may_coincide(value: float, others: Floats) -> bool:
+    """Whether noise might give this value twice, as it might a count or an error rate."""
+    if len(others) >= _ENOUGH:
+        return np.count_nonzero(others == value) > 1
+    return math.isclose(Fraction(value).limit_denominator(1000), value, rel_tol=_ROUNDING)

@@ -46,13 +46,18 @@ class Opening(Search):
             if spent < self._most and (points := ask(self._first)) is not None:
                 self._asked += len(points)
             else:
-                best = standing.best
-                is_usable = best.position is not None and best.key[1] < math.inf
-                self._hand_over(spent, np.array([best.position]) if is_usable else None)
+                self._hand_over(spent, self._finds())
         if points is None:
             points = ask(self._search)
         self._count()
         return points
+
+    def _finds(self) -> Floats | None:
+        best = self._standing.best
+        if best.position is None or best.key[1] == math.inf:
+            return None
+        finds = self._first.finds()
+        return np.array([best.position]) if finds is None else finds[: self._particles]
 
     def _hand_over(self, spent: int, x0: Floats | None) -> None:
         self._first.close()

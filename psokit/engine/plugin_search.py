@@ -143,6 +143,10 @@ class PluginSearch(Search):
                 self._tell(copy, Trials.join(whole))
         return claimed
 
+    def finds(self) -> Floats | None:
+        with blaming(self._searcher):
+            return self._confined(self._copies[0].search.finds(), self._copies[0])
+
     def remark(self, evaluations: int) -> str:
         return self._copies[0].search.remark(evaluations)
 

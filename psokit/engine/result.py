@@ -5,68 +5,26 @@ from __future__ import annotations
 import json
 import math
 import reprlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from psokit.arrays import Floats, Indices
+from psokit.arrays import Floats
 from psokit.config.model import Config
-from psokit.engine.trial_log import LoggedTrials
-from psokit.options.base import plain
+from psokit.engine.front import FrontSoFar
+from psokit.engine.history import History
+from psokit.engine.trial_log import LoggedTrials, tabulate
+from psokit.errors import ConfigError, suggest
+from psokit.options.base import explained, plain
+from psokit.problem.dominance import balanced, hypervolume
+from psokit.problem.judge import Judge
+from psokit.problem.numbers import numbers
+from psokit.problem.space import Space
 from psokit.problem.table import Table, as_values
-
-
-class History:
-    """The best so far: at the start, and after each iteration and each gain of a local search."""
-
-    def __init__(
-        self, log: Sequence[float], last: Sequence[float], frames: Sequence[tuple[int, Floats]]
-    ) -> None:
-        # The run only appends, so lengths make a snapshot: a callback pays for what it reads.
-        self._log, self._logged, self._last = log, len(log), last
-        self._frames, self._frame_count = frames, len(frames)
-
-    @cached_property
-    def _table(self) -> Floats:
-        return np.concatenate((self._log[: self._logged], self._last)).reshape(-1, 3)
-
-    @property
-    def evaluations(self) -> Indices:
-        return self._table[:, 0].astype(np.intp)
-
-    @property
-    def fun(self) -> Floats:
-        """The best value, in the user's sign."""
-        return self._table[:, 1]
-
-    @property
-    def violation(self) -> Floats:
-        return self._table[:, 2]
-
-    @property
-    def positions(self) -> list[Floats]:
-        """The swarm's coordinates in each whole iteration, if `record_positions` was set."""
-        return [positions for _, positions in self._frames[: self._frame_count]]
-
-    @property
-    def position_rows(self) -> Indices:
-        """The row of the history that each of `positions` belongs to."""
-        return np.array([row for row, _ in self._frames[: self._frame_count]], dtype=np.intp)
-
-    def __len__(self) -> int:
-        return (self._logged + len(self._last)) // 3
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, History) and np.array_equal(self, other, equal_nan=True)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
-        return np.array(self._table, dtype=dtype, copy=copy)
-
-    def __repr__(self) -> str:
-        return f"<History of {len(self)} rows: evaluations, fun, violation>"
+from psokit.search.task import Best
 
 
 @dataclass(frozen=True)
@@ -88,11 +46,15 @@ class Failures:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The best point that a run evaluated, and how the run went."""
+    """The best point that a run evaluated, and how the run went.
+
+    With several objectives, the point is a balanced one of the `front`.
+    """
 
     x: Any
     """A dict if the variables have names, else an array; None before the first evaluation."""
-    fun: float
+    fun: Any
+    """A number, or an array of one for each objective."""
     fun_error: float | None
     """Under noise `fun` is a mean of fresh evaluations, and this its standard error; else None."""
     nfev: int
@@ -117,6 +79,67 @@ class Result:
     correlation: Floats | None
     """In a fit, a row and a column for each variable."""
     _trials: LoggedTrials
+    _front: FrontSoFar | None
+
+    @classmethod
+    def deferred(cls, make: Callable[[], Result], known: Mapping[str, Any]) -> Result:
+        """One that has these fields at once, and calls `make` when another is read."""
+        result = object.__new__(cls)
+        vars(result).update(known, _make=make)
+        return result
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if "_make" not in vars(self) or name not in self.__dataclass_fields__:
+                raise AttributeError(f"'Result' object has no attribute {name!r}")
+            vars(self).update(vars(vars(self).pop("_make")()))
+            return vars(self)[name]
+
+    def _own_front(self) -> FrontSoFar:
+        if self._front is None:
+            raise ConfigError("a run has one only if it is given several `objectives`", "front")
+        return self._front
+
+    @cached_property
+    def front(self) -> Table:
+        """Every feasible point that no other dominates, from the best in the first objective."""
+        front = self._own_front()
+        return tabulate(front.trials, front.space)
+
+    def pick(self, weights: Sequence[float] | Mapping[str, float]) -> Result:
+        """This result with another point of the front. The more weight, the better an objective."""
+        front = self._own_front()
+        given = self._for_each(weights, "weights", missing=0.0)
+        if given.min() < 0 or not given.any():
+            raise ConfigError("none may be negative, and one must be positive", "weights")
+        if not front.trials:
+            raise ConfigError(f"it is empty. {self.message}", "front")
+        best = Best.of(front.trials, balanced(front.trials.costs, given))
+        return replace(self, **about_point(best, front.space, front.judge))
+
+    def hypervolume(self, reference: Sequence[float] | Mapping[str, float] | None = None) -> float:
+        """The volume that the front dominates, up to the worst values that are of any interest.
+
+        With no `reference`, it is the last of the history.
+        """
+        front = self._own_front()
+        if reference is None:
+            return float(self.history.hypervolume[-1:].sum())
+        costs = front.judge.signs * self._for_each(reference, "reference")
+        return hypervolume(front.trials.costs, costs)
+
+    def _for_each(self, given: Any, key: str, missing: float = math.nan) -> Floats:
+        names = self._own_front().judge.objectives
+        if isinstance(given, Mapping):
+            for name in given.keys() - names:
+                raise ConfigError(f"there is no objective {name!r}. {suggest(name, names)}", key)
+            given = [given.get(name, missing) for name in names]
+        with explained(key=key):
+            values = numbers(given)
+        if values.shape != (len(names),) or not np.isfinite(values).all():
+            raise ConfigError(f"give a finite number for each of {', '.join(names)}", key)
+        return values
 
     @property
     def trials(self) -> Table:
@@ -134,7 +157,8 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON. A number that is not finite becomes None."""
         history = self.history
-        table = vars(self) | {
+        public = (name for name in self.__dataclass_fields__ if name[0] != "_")
+        table = {name: getattr(self, name) for name in public} | {
             "failures": {
                 "count": self.failures.count,
                 "examples": [vars(example) for example in self.failures.examples],
@@ -142,11 +166,17 @@ class Result:
             "history": {key: getattr(history, key) for key in ("evaluations", "fun", "violation")},
             "config": None,
         }
-        del table["_trials"]
+        if self._front is not None:
+            table["front"] = {
+                name: self.front[name] for name in self.front.columns if name != "seconds"
+            }
         return _finite(plain(table)) | {"config": self.config.to_dict()}  # type: ignore[no-any-return]
 
     def to_json(self, indent: int | None = None) -> str:
         return json.dumps(self.to_dict(), indent=indent, default=str)
+
+    def _by_name(self) -> dict[str, float]:
+        return dict(zip(self._own_front().judge.objectives, self.fun.tolist(), strict=True))
 
     def __repr__(self) -> str:
         return self.summary()
@@ -158,7 +188,7 @@ class Result:
             "message": self.message,
             "x": show_point(self.x, variables),
             **({} if self.stderr is None else {"stderr": show_point(self.stderr, variables)}),
-            "fun": self.fun,
+            "fun": self.fun if self._front is None else show_point(self._by_name()),
             **({} if self.fun_error is None else {"fun_error": self.fun_error}),
             **({} if self.feasible else {"violation": self.violation}),
             **({"failures": self.failures.count} if self.failures else {}),
@@ -167,6 +197,17 @@ class Result:
             "seed": self.seed,
         }
         return "\n".join(f"{key:>9}: {value}" for key, value in shown.items())
+
+
+def about_point(best: Best, space: Space, judge: Judge) -> dict[str, Any]:
+    """The fields of a result that describe its point."""
+    values = [] if best.constraints is None or best.is_inferred else best.constraints.tolist()
+    return {
+        "x": None if best.position is None else space.point(best.position),
+        "fun": best.value,
+        "constraints": dict(zip(judge.names, values, strict=True)) if values else {},
+        "info": {key: value for key, value in (best.info or {}).items() if key[:1] != "_"},
+    }
 
 
 def show_point(x: Any, most: int = 12) -> str:

@@ -75,12 +75,9 @@ class _Race(Search):
         mean, standing = _mean(draws), self._task.now
         with np.errstate(invalid="ignore", over="ignore"):
             standing.noise = float(np.nan_to_num(np.std(draws.cost - draws.cost[0], ddof=1)))
-        best = Best(mean.first()[1], mean.values.item(), draws.position[0].copy())
+        best = Best.of(mean, 0)
         best.error, best.draws = standing.noise / math.sqrt(len(draws)), len(draws)
         best.info = None if draws.info is None else draws.info[-1]
-        if (feasibility := draws.judge.feasibility) is not None and mean.constraints is not None:
-            best.constraints = mean.constraints[0]
-            best.excess = float(feasibility.beyond_tolerance(mean.excess[0]).max(initial=0.0))
         standing.estimate = best
 
     def save(self) -> Saved:

@@ -95,22 +95,24 @@ class LoggedTrials:
         if self.why_not is not None:
             raise ConfigError(self.why_not, "trials")
         batches = [*self.batches[: self.count], *self.rest]
-        nothing = Trials(0, np.empty((0, self.space.dimensions)), self.judge)
+        nothing = Trials(0, np.empty((0, self.space.dimensions)), self.judge).fail()
         trials = Trials.unpacked(batches, self.judge) if batches else nothing
-        return _tabulate(trials[trials.ids.argsort(kind="stable")], self.space)
+        return tabulate(trials[trials.ids.argsort(kind="stable")], self.space)
 
 
-def _tabulate(trials: Trials, space: Space) -> Table:
+def tabulate(trials: Trials, space: Space) -> Table:
     table: dict[str, NDArray[Any]] = {"id": trials.ids}
     variables, blanks = columns.variable_table(space, trials.position)
     table |= variables
-    table["fun"] = trials.values[:, 0]
+    names = columns.objective_columns(space, trials.judge.objectives)
+    table |= zip(names, trials.values.T, strict=True)
     if trials.constraints is not None:
         names = columns.unique(trials.judge.names, [*table, *columns.FIXED], "constraint")
         table |= zip(names, trials.constraints.T, strict=True)
 
     cause = np.full(len(trials), "", dtype=object)
-    cause[np.searchsorted(trials.ids, list(trials.causes))] = list(trials.causes.values())
+    if trials.causes:  # they are in the order of their ids
+        cause[np.searchsorted(trials.ids, list(trials.causes))] = list(trials.causes.values())
     status = np.full(len(trials), "ok", dtype=object)
     status[trials.ids < 0] = "known"
     status[trials.cost == np.inf] = "unusable"

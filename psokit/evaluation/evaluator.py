@@ -122,7 +122,7 @@ class Evaluator:
 
     def evaluate(self, position: Floats, repair: Repair | None) -> Trials:
         """The results at these positions, apart from any run. Those that need repair fail."""
-        trials = Trials(0, position, Judge(self._scorer.sign, self._config.constraints))
+        trials = Trials(0, position, Judge(self._scorer.signs, self._config.constraints))
         is_allowed = np.full(len(trials), repair is None or repair.guard.allows(position))
         parts = [trials[~is_allowed].fail("a broken constraint that has keep_feasible")]
         self.submit(trials[is_allowed] or None)

@@ -98,11 +98,12 @@ class Evidence:
         where = f"at {show_point(self.space.point(old.position[0]))}"
         if new.causes:
             (cause,) = new.causes.values()
-            return f"{where} it gave {old.values.item()!r}, and now fails with {cause}"
+            return f"{where} it gave {old.value_in(0)!r}, and now fails with {cause}"
         if column is None:
             return f"{where} it gives another number of constraint values"
         feasibility = old.judge.feasibility
-        what = feasibility.labels[column - 1] if column and feasibility else "it"
+        objectives = old.judge.objectives if old.judge.count > 1 else ["it"]
+        what = [*objectives, *(feasibility.labels if feasibility else ())][column]
         before, now = _columns(old, old).item(column), _columns(new, old).item(column)
         return f"{where} {what} gave {before!r}, and now gives {now!r}"
 
@@ -128,11 +129,14 @@ def _agree(old: Trials, new: Trials) -> Mask:
     agreed = _close(before, now) & (not _has_other_columns(old, new))
     if (feasibility := old.judge.feasibility) is not None and old.constraints is not None:
         # Format 1 kept only how far a constraint's value was from its limits.
+        first = old.judge.count
         distances = (
-            feasibility.beyond_tolerance(feasibility.excess(t[:, 1:])) for t in (before, now)
+            feasibility.beyond_tolerance(feasibility.excess(t[:, first:])) for t in (before, now)
         )
         with np.errstate(invalid="ignore"):
-            agreed[:, 1:] |= np.abs(np.subtract(*distances)) <= _DOUBLE * np.abs(before[:, 1:])
+            agreed[:, first:] |= np.abs(np.subtract(*distances)) <= _DOUBLE * np.abs(
+                before[:, first:]
+            )
     return agreed
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import replace
 from functools import partial
+from itertools import chain, repeat
 from time import perf_counter
 from typing import Any
 
@@ -35,7 +36,8 @@ class Scorer:
     def __init__(self, plan: Plan, objective: bool = True) -> None:
         config, space = plan.config, plan.space
         self.space = space
-        self.sign = plan.sign
+        self.signs, self._judge = config.signs, Judge(config.signs)
+        self._names = self._judge.objectives if self._judge.count > 1 else None
         self._checks = checks_of(config.constraints, space, config.vectorized)
         self._doubtful_size = doubtful_size(space)
         self._squares = SumsOfSquares() if config.residuals else None
@@ -44,14 +46,23 @@ class Scorer:
             if plan.objective is None:
                 raise ConfigError("this option is required", "objective")
             self._objective = plan.objective.bind(
-                Calling(space, config.vectorized, config.args, config.paths, config.residuals)
+                Calling(
+                    space,
+                    config.vectorized,
+                    config.args,
+                    config.paths,
+                    config.residuals,
+                    self._judge.count,
+                )
             )
             self.vectorized = self._objective.vectorized
 
     def __call__(self, coordinates: Floats) -> Attempt:
         """Evaluate the first points, and all if it can. It returns exceptions, never raises."""
         started = perf_counter()
-        if len(coordinates) == self._doubtful_size and self.vectorized:
+        if self.vectorized and (
+            len(coordinates) == self._doubtful_size or self._is_square(coordinates)
+        ):
             coordinates = coordinates[:-1]
         try:
             if self.vectorized:
@@ -70,10 +81,15 @@ class Scorer:
             results, failure = None, as_failure(error, located=False)
         return results, failure, perf_counter() - started
 
+    def _is_square(self, points: Sized) -> bool:
+        """Whether rows of values could not be told from columns."""
+        return self._names is not None and len(points) == len(self._names)
+
     def _group_by_group(self, coordinates: Floats) -> Results:
         """One call for each set of active variables."""
-        judge, parts = Judge(self.sign, [check.constraint for check in self._checks]), []
-        for rows in self.space.groups(coordinates):
+        judge, parts = Judge(self.signs, [check.constraint for check in self._checks]), []
+        groups = self.space.groups(coordinates)
+        for rows in chain(*(np.split(g, [1]) if self._is_square(g) else [g] for g in groups)):
             points = coordinates[rows]
             results = self.read(points, self._objective.batch(points))
             parts.append(Trials(rows, points, judge).fill(results))
@@ -92,14 +108,14 @@ class Scorer:
     def _read_costs(self, coordinates: Floats, returned: Any) -> Results:
         count = len(coordinates)
         is_plain = type(returned) is np.ndarray and returned.dtype is _FLOAT
-        if is_plain and returned.shape == (count,) and not self._checks:
+        if is_plain and returned.shape == (count,) and not (self._checks or self._names):
             return Results(returned[:, None].copy())
         if getattr(returned, "dtype", None) == np.object_ and returned.ndim == 1:  # of `Outcome`s
             returned = list(in_row_order(returned))
-        values, from_outcomes = returns.costs(returned, count)
+        values, from_outcomes = returns.costs(returned, count, self._names)
         info = returns.infos(returned, count)
         if from_outcomes is None and not self._checks:
-            return Results(values[:, None], None, (), info)
+            return Results(values, None, (), info)
         columns = [check.table(coordinates) for check in self._checks]
         return self._results(values, from_outcomes, columns, info)
 
@@ -120,7 +136,8 @@ class Scorer:
         costs: list[Any] = []
         columns: list[Any] = [[] for _ in self._checks]
         vectors: list[Floats | None] = []
-        failure, all_floats, clock, due = None, not self._checks, perf_counter, watch.due
+        names = self._names
+        failure, all_floats, clock, due = None, not (self._checks or names), perf_counter, watch.due
         try:
             returned = self._objective.each(coordinates)
             if self._squares is not None:
@@ -129,8 +146,8 @@ class Scorer:
                 returned = self._with_constraints(coordinates, returned, columns)
             for cost in returned:
                 # A float is safe as it is; an array may be a buffer that the next call reuses.
-                if type(cost) is not float:
-                    cost = returns.one_cost(cost)
+                if type(cost) is not float or names:
+                    cost = returns.one_cost(cost, names)
                     all_floats &= isinstance(cost, float)
                 costs.append(cost)
                 if clock() > due:
@@ -149,7 +166,9 @@ class Scorer:
             results = Results(np.fromiter(costs, np.float64, count)[:, None])
         else:
             done = [column[:count] for column in columns]
-            results = self._results(*returns.costs(costs, count), done, returns.infos(costs, count))
+            results = self._results(
+                *returns.costs(costs, count, names), done, returns.infos(costs, count)
+            )
         results.seconds = seconds
         if vectors:
             results.residuals = as_rows(vectors[:count])
@@ -160,7 +179,8 @@ class Scorer:
     ) -> Iterator[Any]:
         """Take each point's constraints right after its cost, so that they can share a cache."""
         sources = [check.each(coordinates) for check in self._checks]
-        for cost, *row in zip(map(returns.one_cost, returned), *sources, strict=False):
+        costs = map(returns.one_cost, returned, repeat(self._names))
+        for cost, *row in zip(costs, *sources, strict=False):
             for column, value in zip(columns, row, strict=True):
                 column.append(value)
             yield cost
@@ -168,16 +188,16 @@ class Scorer:
     def _results(
         self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any], info: Any
     ) -> Results:
-        usable = values * self.sign < np.inf
+        usable = self._judge.usable(values)
         if (from_outcomes is None and not columns) or not usable.any():
-            return Results(values[:, None], None, (), info)
+            return Results(values, None, (), info)
         pairs = zip(self._checks, columns, strict=True)
         tables = [check.as_table(column, len(values)) for check, column in pairs]
         tables.append(np.empty((len(values), 0)) if from_outcomes is None else from_outcomes)
         widths = tuple(table.shape[1] for table in tables)
         whole = np.hstack(tables)
         whole[~usable] = np.nan  # as above, so that the grouping of points changes nothing
-        return Results(values[:, None], whole, widths, info)
+        return Results(values, whole, widths, info)
 
 
 def as_failure(error: BaseException, located: bool) -> Failure:

@@ -19,6 +19,8 @@ class Strategy(Model):
     """What configs call it. The default for a class `MyRule` is `my-rule`."""
     reference: ClassVar[str] = ""
     """The paper that it comes from."""
+    objectives_taken: ClassVar[str] = "any"
+    """It is "one", "several" or "any". The kinds that compare costs have "one" by default."""
     lean: ClassVar[bool] = False
     """A class may set this. It has no effect."""
 

@@ -12,7 +12,7 @@ from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.evaluation.scoring import Scorer
 from psokit.files import replacing
-from psokit.plot.curves import recorded_positions, space_of
+from psokit.plot.curves import first_objective, recorded_positions, space_of
 from psokit.plot.style import COLOURS, axes_or_new
 from psokit.problem.space import Space
 from psokit.problem.variables import Real
@@ -36,13 +36,14 @@ def animate(
     (dots,) = ax.plot([], [], "o", color=COLOURS[1], markersize=4, markeredgecolor="white")
     figure, writer = ax.get_figure(root=True), PillowWriter(fps=8)
     assert isinstance(figure, Figure)
+    measure = "hypervolume" if result.config.objectives else "best"
     # Most of the motion is early, so later frames are further apart.
     chosen = np.unique(np.geomspace(1, len(positions), frames).round().astype(int)) - 1
     with replacing(Path(path)) as draft, writer.saving(figure, str(draft), dpi=80):
         for iteration in chosen:
             dots.set_data(*positions[iteration].T)
             best = result.history.fun[result.history.position_rows[iteration]]
-            ax.set_title(f"iteration {iteration}, best {best:.6g}")
+            ax.set_title(f"iteration {iteration}, {measure} {best:.6g}")
             writer.grab_frame()
     return ax
 
@@ -59,12 +60,14 @@ def _draw_contour(ax: Axes, result: Result, space: Space, grid: int) -> None:
         if failure is not None and isinstance(failure.error, KeyboardInterrupt):
             raise failure.error
         if results is not None:
-            values[index] = results.values.item()
+            values[index] = results.values.item(0)
     finite = values[np.isfinite(values)]
     if finite.size and np.ptp(finite) > 0:
         # Shaded by rank, which shows the valleys whatever the scale.
         ranks = np.where(np.isfinite(values), np.searchsorted(np.sort(finite), values), np.nan)
-        ax.contourf(x, y, plan.sign * ranks.reshape(x.shape), levels=14, cmap="Blues_r")
+        ax.contourf(
+            x, y, first_objective(result)[1] * ranks.reshape(x.shape), levels=14, cmap="Blues_r"
+        )
 
 
 def _label(ax: Axes, result: Result, space: Space) -> None:

@@ -9,6 +9,7 @@ from psokit.arrays import Floats
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.plot.style import axes_or_new, tidy
+from psokit.problem.columns import objective_columns
 from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
 
@@ -16,15 +17,16 @@ _LARGEST = 1e100
 
 
 def convergence(result: Result, ax: Axes | None = None, **style: Any) -> Axes:
-    """The best feasible value so far. `style` goes to matplotlib's `plot`."""
+    """The best feasible value so far, or the hypervolume. `style` goes to matplotlib's `plot`."""
     ax, history = axes_or_new(ax), result.history
     values = np.where(
         (history.violation == 0) & np.isfinite(history.fun), drawable(history.fun), np.nan
     )
     style.setdefault("drawstyle", "steps-post")
     ax.plot(history.evaluations, values, **style)
-    ax.set(xlabel="evaluations", ylabel="best value")
-    scale_for(ax, values[~np.isnan(values)], 1e-12)
+    ax.set(xlabel="evaluations", ylabel="hypervolume" if result.config.objectives else "best value")
+    if not result.config.objectives:
+        scale_for(ax, values[~np.isnan(values)], 1e-12)
     return tidy(ax)
 
 
@@ -51,6 +53,12 @@ def diversity(result: Result, ax: Axes | None = None, **style: Any) -> Axes:
     ax.plot(result.history.evaluations[result.history.position_rows], spread, **style)
     ax.set(xlabel="evaluations", ylabel="diversity", yscale="log" if any(spread) else "linear")
     return tidy(ax)
+
+
+def first_objective(result: Result) -> tuple[str, float]:
+    """Its column in the trials, and its sign."""
+    signs = result.config.signs
+    return objective_columns(space_of(result), list(signs))[0], next(iter(signs.values()))
 
 
 def space_of(result: Result) -> Space:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, suggest
-from psokit.plot.curves import drawable, scale_for, space_of
+from psokit.plot.curves import drawable, first_objective, scale_for, space_of
 from psokit.plot.style import COLOURS, tidy
 from psokit.problem.columns import variable_columns, variable_names
 from psokit.problem.table import as_text
@@ -25,7 +25,10 @@ _MOST_DOTS = 4000
 def parameters(
     result: Result, names: Sequence[str] | None = None, figure: Figure | None = None
 ) -> list[Axes]:
-    """The value against each variable, or those in `names`, in a panel each; 12 at most."""
+    """The value against each variable, or those in `names`, in a panel each; 12 at most.
+
+    Of several objectives, it is the first.
+    """
     space, table = space_of(result), result.trials
     known = variable_names(space)
     for name in set(names or ()) - set(known):
@@ -46,11 +49,14 @@ def parameters(
     for unused in panels[len(chosen) :]:
         unused.remove()
 
-    value, feasible = drawable(table["fun"]), table["feasible"]
+    column, sign = first_objective(result)
+    value, feasible = drawable(table[column]), table["feasible"]
     rows = np.flatnonzero(np.isfinite(value))
     if len(rows) > _MOST_DOTS:  # the early ones cover the ranges
         rows = rows[np.unique(np.geomspace(1, len(rows), 2 * _MOST_DOTS).astype(np.intp)) - 1]
-    best = np.flatnonzero((table["fun"] == result.fun) & (feasible == result.feasible))[:1]
+    best = np.flatnonzero(
+        (table[column] == np.ravel(result.fun)[0]) & (feasible == result.feasible)
+    )[:1]
     groups: list[tuple[str, Any, dict[str, Any]]] = [
         ("infeasible", rows[~feasible[rows]], {"color": "0.7", "s": 8}),
         (
@@ -72,11 +78,9 @@ def parameters(
             axes.plot(places[unusable], np.ones(len(unusable)), "k|", label="no value", **marks)
         axes.set_xlabel(known[index], parse_math=False)
         tidy(axes)
-    scale_for(
-        panels[0], np.sort(value[rows])[:: -1 if result.config.direction == "minimize" else 1], 1e-4
-    )
+    scale_for(panels[0], np.sort(value[rows])[:: -int(sign)], 1e-4)
     for axes in grid[:, 0]:
-        axes.set_ylabel("value")
+        axes.set_ylabel("value" if column == "fun" else column, parse_math=False)
     figure.legend(
         *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
     )

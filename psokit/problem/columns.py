@@ -29,6 +29,12 @@ def variable_columns(space: Space) -> list[str]:
     return unique(variable_names(space), FIXED, "x")
 
 
+def objective_columns(space: Space, objectives: Sequence[str]) -> list[str]:
+    if len(objectives) == 1:
+        return ["fun"]
+    return unique(objectives, [*variable_columns(space), *FIXED], "fun")
+
+
 def variable_table(space: Space, position: Floats) -> tuple[dict[str, Any], dict[str, Mask]]:
     """The variables' columns, and where each is blank since its variable is inactive.
 

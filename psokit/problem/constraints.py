@@ -34,11 +34,19 @@ def _storable(value: Any) -> Any:
     return float(value) if hasattr(value, "__float__") else str(value)
 
 
+def _copied(cost: Any) -> Any:
+    labels = list(cost.keys()) if hasattr(cost, "keys") else []
+    if labels and all(isinstance(label, str) for label in labels):  # objectives, by name
+        return {label: _copied(cost[label]) for label in labels}
+    return numbers(in_row_order(cost))[()]
+
+
 @dataclass(frozen=True, init=False)
 class Outcome:
     """A cost, with constraint values and further outputs from the same simulation.
 
-    Each constraint value must be `<= 0`. `info` holds numbers, text, and lists or arrays of those,
+    With several objectives, `cost` is a sequence or a dict. Each constraint value must be `<= 0`.
+    `info` holds numbers, text, and lists or arrays of those,
     by name. A vectorized objective may return one for the whole batch, in which the cost, each
     constraint and each entry of `info` hold n values.
     """
@@ -54,8 +62,7 @@ class Outcome:
             raise TypeError(f"info must be a dict (got {type(info).__name__})")
         object.__setattr__(self, "info", _storable(info) if info else None)
         # Copied, because a simulation may reuse its buffers.
-        is_plain = isinstance(cost, float | int)
-        object.__setattr__(self, "cost", cost if is_plain else numbers(in_row_order(cost))[()])
+        object.__setattr__(self, "cost", cost if isinstance(cost, float | int) else _copied(cost))
         is_list = isinstance(constraints, list | tuple)
         rows = (
             [as_array(in_row_order(row)) for row in constraints]

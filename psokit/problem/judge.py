@@ -1,13 +1,13 @@
-"""The standard by which a run's results are compared: its direction and its constraints."""
+"""The standard by which a run's results are compared: its objectives and its constraints."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 
 import numpy as np
 
-from psokit.arrays import Floats, Saved
+from psokit.arrays import Floats, Mask, Saved
 from psokit.errors import ObjectiveError
 from psokit.problem.columns import constraint_names
 from psokit.problem.constraints import Constraint
@@ -17,8 +17,14 @@ from psokit.problem.feasibility import Feasibility
 class Judge:
     """It learns how many constraint values there are from the first usable result."""
 
-    def __init__(self, sign: float, constraints: Sequence[Constraint] = ()) -> None:
-        self.sign = sign
+    def __init__(
+        self, signs: Mapping[str, float] | None = None, constraints: Sequence[Constraint] = ()
+    ) -> None:
+        """`signs` holds 1 for each objective that is minimised, and -1 for the others, by name."""
+        signs = signs or {"fun": 1.0}
+        self.objectives, self.count = tuple(signs), len(signs)
+        self.signs: Floats = np.array([*signs.values()])
+        self.sign = self.signs.item(0)
         self.feasibility: Feasibility | None = None
         self._constraints = constraints
         self.widths: tuple[int, ...] | None = None
@@ -33,9 +39,15 @@ class Judge:
         """A name for each constraint value."""
         return constraint_names(self._constraints, self.widths or ())
 
+    def usable(self, values: Floats) -> Mask:
+        """For (n, m) values. One objective may be unbounded, but a front has no use for that."""
+        if self.count == 1:
+            return values[:, 0] * self.sign < np.inf
+        return np.isfinite(values).all(axis=1)  # type: ignore[return-value]
+
     def expect(self, values: Floats, widths: tuple[int, ...]) -> None:
         """Take note of results that have other `widths` than all before them."""
-        if not (widths or (values * self.sign < np.inf).any()):
+        if not (widths or self.usable(values).any()):
             return
         if self.widths is not None:
             before, now = sum(self.widths), sum(widths)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+from psokit.arrays import Floats
 from psokit.errors import ConfigError
 from psokit.options.strategy import Strategy
 from psokit.problem.arguments import Call, Calling
@@ -32,6 +33,14 @@ class Objective(Strategy):
 
     def optimum(self) -> float | None:
         """The lowest cost within `space()`, if it is known."""
+        return None
+
+    def objectives(self) -> Any:
+        """If it has several, the option `objectives` to use where the config gives none."""
+        return None
+
+    def front(self) -> Floats | None:
+        """Rows of values that are spread over its true front, if that is known."""
         return None
 
     def inputs(self) -> list[Path]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,36 +12,40 @@ from psokit.arrays import Floats
 from psokit.problem.constraints import Outcome
 from psokit.problem.numbers import (
     Unreadable,
-    WrongCount,
     WrongShape,
     as_array,
     in_row_order,
     numbers,
 )
+from psokit.problem.objectives import NotAsMany, values_of_batch, values_of_point
+
+_SEVERAL = ". To trade several values off, give the option `objectives`"
+Names = Sequence[str] | None
+"""Those of the objectives, if there are several."""
 
 
-class _NotOne(Unreadable, WrongCount):
-    pass
-
-
-def one_cost(returned: Any) -> float | Outcome:
-    """The cost of one point, in a form that its function can no longer change."""
-    if isinstance(returned, float):
-        return returned
+def one_cost(returned: Any, names: Names = None) -> Any:
+    """The cost or the `Outcome` of one point, in a form that its function can no longer change."""
     if isinstance(returned, Outcome):
         return Outcome(
-            one_cost(returned.cost), numbers(returned.constraints).reshape(-1), returned.info
+            one_cost(returned.cost, names), numbers(returned.constraints).reshape(-1), returned.info
         )
+    if names:
+        return values_of_point(returned, names)
+    if isinstance(returned, float):
+        return returned
+    if isinstance(returned, Mapping):
+        raise NotAsMany(f"expected one number for the point, but got a dict{_SEVERAL}")
     array = numbers(returned)
     if array.size != 1:
-        raise _NotOne(f"expected one number for the point, but got shape {array.shape}")
+        raise NotAsMany(f"expected one number for the point, but got shape {array.shape}{_SEVERAL}")
     return array.item()
 
 
-def costs(returned: Any, count: int) -> tuple[Floats, Floats | None]:
-    """The costs of a batch, and the (count, m) constraint values of its `Outcome`s."""
+def costs(returned: Any, count: int, names: Names = None) -> tuple[Floats, Floats | None]:
+    """The (count, m) values of a batch, and the (count, k) constraint values of its `Outcome`s."""
     if isinstance(returned, Outcome):
-        values, _ = costs(returned.cost, count)
+        values, _ = costs(returned.cost, count, names)
         if not returned.constraints.size:
             return values, None
         columns = numbers(returned.constraints)
@@ -52,16 +56,18 @@ def costs(returned: Any, count: int) -> tuple[Floats, Floats | None]:
             )
         return values, columns.reshape(-1, count).T
     constraints = None
-    if isinstance(returned, list | tuple) and Outcome in set(map(type, returned)):
-        returned, constraints = _split([one_cost(entry) for entry in returned])
+    if isinstance(returned, list | tuple) and not {Outcome, dict}.isdisjoint(map(type, returned)):
+        returned, constraints = _split([one_cost(entry, names) for entry in returned])
+    if names:
+        return values_of_batch(returned, count, names), constraints
+    if isinstance(returned, Mapping):
+        raise WrongShape(f"expected a cost for each of {count} points, but got a dict{_SEVERAL}")
     values = numbers(in_row_order(returned))
-    if values.shape != (count,):
-        if values.size != count or values.shape not in ((count, 1), ()):
-            got = "one number" if values.ndim == 0 else f"shape {values.shape}"
-            hint = ": reduce along axis=1" if values.ndim == 0 else ""
-            raise WrongShape(f"expected a cost for each of {count} points, but got {got}{hint}")
-        values = values.reshape(count)
-    return values, constraints
+    if values.shape not in ((count,), (count, 1)) and not (count == 1 and values.ndim == 0):
+        got = "one number" if values.ndim == 0 else f"shape {values.shape}"
+        hint = ": reduce along axis=1" if values.ndim == 0 else _SEVERAL * (values.ndim == 2)
+        raise WrongShape(f"expected a cost for each of {count} points, but got {got}{hint}")
+    return values.reshape(count, 1), constraints
 
 
 def infos(returned: Any, count: int) -> NDArray[np.object_] | None:
@@ -83,14 +89,14 @@ def infos(returned: Any, count: int) -> NDArray[np.object_] | None:
 
 
 def _split(entries: Sequence[Any]) -> tuple[list[float], Floats | None]:
-    width = max(len(entry.constraints) for entry in entries if isinstance(entry, Outcome))
+    width = max(len(getattr(entry, "constraints", ())) for entry in entries)
     values = [getattr(entry, "cost", entry) for entry in entries]
     table = np.full((len(entries), width), np.nan)
     for row, value, entry in zip(table, values, entries, strict=True):
         constraints = getattr(entry, "constraints", ())
         if len(constraints) == width:
             row[:] = constraints
-        elif np.isfinite(value):  # a simulation that gives up need not invent constraint values
+        elif np.isfinite(value).all():  # a simulation that gives up need not invent any
             raise Unreadable(
                 f"the number of constraint values changed between {width} and {len(constraints)}"
             )

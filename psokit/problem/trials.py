@@ -17,13 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psokit.arrays import Floats, Indices, Mask, Saved
-from psokit.problem import comparing
+from psokit.problem import comparing, dominance
 from psokit.problem.judge import Judge
 
 _NO_VALUES = np.empty((0, 1))
 _NO_CAUSES: Mapping[int, str] = {}
 Row = list[float]
-"""One trial's value, and then any constraint values."""
+"""One trial's values, and then any constraint values."""
 Packed = tuple[Any, ...]
 """A batch in the form that is quickest to make, and that no search can change."""
 Rows = slice | Indices | Mask
@@ -95,22 +95,36 @@ class Trials:
 
     def fail(self, cause: str | None = None) -> Trials:
         """Give these trials no usable result."""
-        self.values = np.full((len(self), 1), np.nan)
+        self.values = np.full((len(self), self.judge.count), np.nan)
         if cause is not None:
             self.causes = dict.fromkeys(self.ids.tolist(), cause)
         return self
 
     @property
     def cost(self) -> Floats:
-        """The values as numbers to minimise; +inf where unusable."""
+        """The values as numbers to minimise; +inf where unusable. Of several, the first."""
         if self._cost is None:
             self.cheapest()
         return self._cost  # type: ignore[return-value]
 
+    @property
+    def costs(self) -> Floats:
+        """(n, m): a column like `cost` for each objective. An unusable row is all +inf."""
+        costs = self.values * self.judge.signs
+        costs[~self.judge.usable(self.values)] = np.inf
+        return costs
+
+    def value_in(self, row: int) -> Any:
+        """A number, or an array of one for each objective."""
+        return self.values.item(row) if self.judge.count == 1 else self.values[row].copy()
+
     def cheapest(self) -> int:
         """The first row with the least cost, feasible or not."""
         if self._cost is None:
-            cost = self.values.ravel() if self.judge.sign > 0 else -self.values.ravel()
+            if self.judge.count > 1:
+                cost = self.costs[:, 0]
+            else:
+                cost = self.values.ravel() if self.judge.sign > 0 else -self.values.ravel()
             row = int(cost.argmin()) if self.size else 0
             if self.size and math.isnan(cost.item(row)):  # argmin finds any NaN
                 cost = np.fmin(cost, np.inf)
@@ -153,8 +167,15 @@ class Trials:
 
     @property
     def order(self) -> Indices:
-        """The rows from best to worst: feasible ones by cost, and then the rest by violation."""
-        return comparing.order(self.cost, self.violation)
+        """The rows from best to worst: feasible ones by cost, and then the rest by violation.
+
+        With several objectives, feasible ones come front by front.
+        """
+        cost, violation = self.cost, self.violation
+        if self.judge.count > 1:
+            cost = np.zeros(self.size)
+            cost[violation == 0] = dominance.layers(self.costs[violation == 0])
+        return comparing.order(cost, violation)
 
     @property
     def merit(self) -> Floats:
@@ -170,7 +191,7 @@ class Trials:
 
     def __getitem__(self, rows: Rows) -> Trials:
         part = Trials(self.ids[rows], self.position[rows], self.judge)
-        if len(self.values):
+        if len(self.values) == self.size:
             part.values = self.values[rows]
         if self.constraints is not None:
             part.constraints = self.constraints[rows]
@@ -233,11 +254,11 @@ class Trials:
 
     @staticmethod
     def from_rows(rows: Sequence[Row], position: Floats, judge: Judge) -> Trials:
-        width = max(map(len, rows), default=1)
+        width = max(judge.count, *map(len, rows), 0)
         table = np.array([row + [math.nan] * (width - len(row)) for row in rows]).reshape(-1, width)
         trials = Trials(0, position, judge)
-        trials.values = table[:, :1].copy()
-        trials.constraints = table[:, 1:].copy() if width > 1 else None
+        trials.values = table[:, : judge.count].copy()
+        trials.constraints = table[:, judge.count :].copy() if width > judge.count else None
         return trials
 
     @staticmethod

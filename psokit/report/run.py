@@ -10,10 +10,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from psokit import plot
-from psokit.engine.result import Result
-from psokit.plot.curves import drawable
+from psokit.engine.result import Result, show_point
+from psokit.plot.curves import drawable, first_objective
 from psokit.plot.variables import MOST_PANELS, has_panel
-from psokit.problem.columns import FIXED, unique, variable_columns, variable_names
+from psokit.problem.columns import (
+    FIXED,
+    objective_columns,
+    unique,
+    variable_columns,
+    variable_names,
+)
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.given import encode_columns, values_of
 from psokit.problem.table import as_text, as_values
@@ -28,12 +34,13 @@ _MOST_LISTED = 200
 def as_html(run: StoredRun) -> str:
     result, space = run.result, run.space
     names = variable_names(space)
-    has_trials = result.has_trials and bool(np.isfinite(result.trials["fun"]).any())
+    column, _ = first_objective(result)
+    has_trials = result.has_trials and bool(np.isfinite(result.trials[column]).any())
     found = _importance(run) if has_trials else None
     order = (
         range(len(names)) if found is None else np.argsort(-found.shares, kind="stable").tolist()
     )
-    ends = {} if run.witnesses is None else dict(space.on_bounds(run.witnesses.position[0]))
+    ends = {} if run.witnesses is None else dict(space.on_bounds(_answer(run)))
     values = [] if result.x is None else values_of(space, result.x, "(inactive)")
     errors = None if result.stderr is None else values_of(space, result.stderr)
     variables = [
@@ -64,12 +71,32 @@ def as_html(run: StoredRun) -> str:
         info={key: _shown(value)[:200] for key, value in result.info.items()},
         constraints=_constraints(run)[:_MOST_LISTED],
         failures=_failures(result),
+        subject="value" if column == "fun" else f"objective {column}",
+        front=_front(result) if result.config.objectives else None,
         convergence=address(curve),
         parameters=address(panels) if drawn else None,
         config=json.dumps(
             {k: v for k, v in run.options.items() if v is not None}, ensure_ascii=False
         ),
     )
+
+
+def _answer(run: StoredRun) -> Any:
+    values = [[value] for value in values_of(run.space, run.result.x)]
+    return encode_columns(run.space, values)[0][0]
+
+
+def _front(result: Result) -> dict[str, Any]:
+    """Its picture, and a row for the balanced point and for the best in each objective."""
+    names, figure = list(result.config.signs), Figure(figsize=(10, 5), layout="constrained")
+    plot.front(result, figure.add_subplot(projection="3d" if len(names) == 3 else None))
+    picks = {"balanced": result} if len(result.front) else {}
+    picks |= {f"best {name}": result.pick({name: 1}) for name in names if picks}
+    rows = [
+        [label, *(f"{v:.6g}" for v in pick.fun), show_point(pick.x)]
+        for label, pick in picks.items()
+    ]
+    return {"picture": address(figure), "names": names, "rows": rows, "size": len(result.front)}
 
 
 def _shown(value: Any) -> str:
@@ -92,12 +119,11 @@ def _range(variable: Variable) -> str:
 
 
 def _importance(run: StoredRun) -> Importance | None:
-    table = run.result.trials
-    rows = np.flatnonzero(np.isfinite(table["fun"]))[:20_000]
+    table, (column, sign) = run.result.trials, first_objective(run.result)
+    rows = np.flatnonzero(np.isfinite(table[column]))[:20_000]
     columns = [as_values(table[name][rows]) for name in variable_columns(run.space)]
-    sign = 1 if run.result.config.direction == "minimize" else -1
     return importance(
-        run.space, encode_columns(run.space, columns)[0], sign * drawable(table["fun"][rows])
+        run.space, encode_columns(run.space, columns)[0], sign * drawable(table[column][rows])
     )
 
 
@@ -110,8 +136,9 @@ def _constraints(run: StoredRun) -> list[dict[str, Any]]:
     shares = [None] * len(met)
     if result.has_trials:
         table = result.trials
-        names = unique(judge.names, [*variable_columns(run.space), *FIXED], "constraint")
-        values = np.column_stack([table[name] for name in names])[np.isfinite(table["fun"])]
+        own = objective_columns(run.space, judge.objectives)
+        names = unique(judge.names, [*variable_columns(run.space), *own, *FIXED], "constraint")
+        values = np.column_stack([table[name] for name in names])[np.isfinite(table[own[0]])]
         shares = _is_met(feasibility, values).mean(axis=0).tolist()
     limits = map(_limits, feasibility.lower, feasibility.upper)
     rows = zip(judge.names, map(_shown, at_best.tolist()), limits, met, shares, strict=True)

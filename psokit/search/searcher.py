@@ -58,6 +58,10 @@ class Search(ABC):
         """Stands in for `ask` once `iterations` or `stall` has ended the run: any last points."""
         return None
 
+    def finds(self) -> Floats | None:
+        """As an opening, the points for the next search to start from; by default, the best."""
+        return None
+
     def population(self, trials: Trials) -> Floats:
         """The positions that `record_positions` keeps for the iteration of these trials."""
         return trials.position
@@ -85,6 +89,7 @@ class Searcher(Strategy):
     """
 
     kind = "searcher"
+    objectives_taken = "one"
     uses_residuals: ClassVar[bool] = False
     """True for a searcher that reads `trials.residuals` in a fit."""
 

@@ -173,9 +173,11 @@ class _SolverSearch(Search):
             if (asked := self.ask()) is None or zlib.crc32(asked.data) != checksum:
                 return False
             rows = len(asked)
-            *tables, numbers = np.split(numbers, rows * np.cumsum([1, *widths]))
+            *tables, numbers = np.split(
+                numbers, rows * np.cumsum([self._task.judge.count, *widths])
+            )
             trials = Trials(0, asked, self._task.judge)
-            trials.values = tables[0][:, None]
+            trials.values = tables[0].reshape(rows, -1)
             trials.constraints, trials.residuals = (
                 table.reshape(rows, -1) if table.size else None for table in tables[1:]
             )

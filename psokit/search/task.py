@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +18,7 @@ from psokit.problem.constraints import Info
 from psokit.problem.judge import Judge
 from psokit.problem.repair import Repair
 from psokit.problem.space import Space
+from psokit.problem.trials import Trials
 from psokit.problem.uncertainty import Uncertainty
 
 
@@ -26,7 +28,8 @@ class Best:
 
     key: Key = WORST
     """Its violation and its cost."""
-    value: float = math.nan
+    value: Any = math.nan
+    """A number, or an array of one for each objective."""
     position: Floats | None = None
     constraints: Floats | None = None
     """Its constraint values."""
@@ -39,6 +42,21 @@ class Best:
     """In an estimate, the standard error of `value`, which is the mean of so many `draws`."""
     draws: int = 1
 
+    @classmethod
+    def of(cls, trials: Trials, row: int) -> Best:
+        cost, feasibility = trials.cost.item(row), trials.judge.feasibility
+        key = (0.0, cost) if cost < math.inf else WORST
+        best = cls(key, trials.value_in(row), trials.position[row].copy())
+        if trials.constraints is not None and feasibility is not None:
+            best.key, best.constraints = (
+                (trials.violation.item(row), cost),
+                trials.constraints[row].copy(),
+            )
+            best.excess = float(feasibility.beyond_tolerance(trials.excess[row]).max(initial=0.0))
+        if trials.info is not None:
+            best.info = trials.info[row]
+        return best
+
     def save(self) -> Saved:
         return {name: getattr(self, name) for name in self.__slots__}
 
@@ -49,7 +67,7 @@ class Best:
         return best
 
 
-@dataclass(slots=True)
+@dataclass
 class Standing:
     """Where a run stands. The engine keeps it up to date."""
 
@@ -71,6 +89,9 @@ class Standing:
     """If it is noisy, the standard deviation of one value near the best; 0 until that is known."""
     estimate: Best | None = None
     """Under noise `best` is only the luckiest trial. This is the point believed best."""
+
+    def copy(self) -> Standing:
+        return Standing(**vars(self))
 
     @property
     def answer(self) -> Best:

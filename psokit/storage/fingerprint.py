@@ -67,7 +67,7 @@ def _as_json(config: Config, keys: Iterable[str]) -> dict[str, Any]:
 
 
 def _essence(key: str, value: Any) -> Any:
-    if key == "space" and isinstance(value, dict):
+    if key in ("space", "objectives") and isinstance(value, dict):
         return [[name, variable] for name, variable in value.items()]  # their order matters
     if key == "constraints":  # a function is known by what it gives, and not by its name
         return [table | {"function": None, "name": None} for table in value]

@@ -102,7 +102,7 @@ class _Format1:
         pending: Saved = {"proposed": self._evaluations, **_NO_TRIALS}
         if "asked" in self._header["extras"]:
             points = swarm["position"][swarm["active"]]
-            asked = Trials(self._evaluations, points, Judge(1.0))
+            asked = Trials(self._evaluations, points, Judge())
             budget = self._header["config"]["max_evaluations"]
             out = len(points) if budget is None else budget - self._evaluations
             pending["proposed"] += len(points)
@@ -114,7 +114,7 @@ class _Format1:
             cut = {"proposed": 0, **_NO_TRIALS}
             search = {"main": search, "cut": cut, "spent": 0, **unpolished}
         return {
-            "ledger": self._ledger() | {"noise": None, "estimate": None},
+            "ledger": self._ledger() | {"noise": None, "estimate": None, "front": None},
             "pending": pending,
             "search": search,
             "generators": data["generators"],

@@ -43,7 +43,7 @@ def read_run(place: Path) -> StoredRun:
     options, saved = stored.config, stored.engine
     with reading(path):
         problem = {key: options[key] for key in ("space", "direction", "seed")}
-        problem["noisy"] = options.get("noisy")
+        problem |= {key: options.get(key) for key in ("noisy", "objectives")}
         config = Config(**problem, constraints=(*map(without_code, options["constraints"]),))
         space = Space(read_variables(options["space"]))
         ledger = Ledger(config, space, (0, False, True))
@@ -54,6 +54,7 @@ def read_run(place: Path) -> StoredRun:
         parts = [*filter(None, [pending.landed()]), *later]
         ledger = ledger.including(Trials.join(parts) if parts else None)
         stop = stopping.Stop(**saved["stop"]) if saved["stop"] and not later else stopping.RUNNING
-        result = ledger.result(max(saved["iterations"] + bool(parts), 0), stop, saved["remark"])
+        iterations = max(saved["iterations"] + bool(parts), 0)
+        result = ledger.account(iterations, stop, saved["remark"]).result()
     out = 0 if later else pending.missing
     return StoredRun(result, options, space, ledger.witnesses(), out, stop != stopping.RUNNING)

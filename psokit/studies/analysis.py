@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ class Summary:
     problem: str
     algorithm: str
     config: dict[str, Any] = field(repr=False)
+    measure: str = "value"
+    """With several objectives, "hypervolume" or "IGD+"."""
     runs: int = 0
     failed: int = 0
     infeasible: int = 0
@@ -63,21 +66,26 @@ class Comparison:
     friedman_p: float | None = None
 
     @property
+    def _counted(self) -> list[Summary]:
+        """Each algorithm on each problem once."""
+        return [cell for cell in self.cells if cell.measure != "IGD+"]
+
+    @property
     def failed(self) -> int:
-        return sum(cell.failed for cell in self.cells)
+        return sum(cell.failed for cell in self._counted)
 
     def by_problem(self) -> list[tuple[Goal, list[Summary]]]:
         size = len(self.algorithms)
         return [(goal, self.cells[k * size :][:size]) for k, goal in enumerate(self.problems)]
 
     def tally(self, algorithm: str) -> Counter[str]:
-        return Counter(cell.verdict for cell in self.cells if cell.algorithm == algorithm)
+        return Counter(cell.verdict for cell in self._counted if cell.algorithm == algorithm)
 
     def verdict(self) -> list[str]:
         """The findings in a few sentences, warnings first."""
         lines = []
-        total = len(self.cells) * len(self.seeds)
-        if missing := total - sum(cell.runs for cell in self.cells):
+        total = len(self._counted) * len(self.seeds)
+        if missing := total - sum(cell.runs for cell in self._counted):
             lines.append(f"The study is unfinished: {missing:,} of {total:,} runs are missing.")
         if self.failed:
             example = next(cell.first_failure for cell in self.cells if cell.failed)
@@ -107,20 +115,23 @@ class Comparison:
 
 def analyse(store: Store) -> Comparison:
     definition = store.definition
-    goals = {goal["label"]: Goal(**goal) for goal in definition["problems"]}
-    cells = [
-        _summarise(
-            Summary(problem, algorithm, config), runs, goals[problem], definition["max_evaluations"]
-        )
-        for problem, algorithm, config, runs in store.cells()
-    ]
+    measures = {goal["label"]: Goal(**goal).measures() for goal in definition["problems"]}
+    summaries: dict[str, list[Summary]] = {g.label: [] for own in measures.values() for g in own}
+    scales, budget = store.scales, definition["max_evaluations"]
+    for problem, algorithm, config, stored in store.cells():
+        scale, runs = scales.get(problem), list(stored)
+        for goal in measures[problem]:
+            cell = Summary(goal.label, algorithm, config, goal.measure)
+            own = runs if scale is None else [scale.measured(run, goal.measure) for run in runs]
+            summaries[goal.label].append(_summarise(cell, own, goal, budget))
     settings = {key: value for key, value in definition.items() if key != "problems"}
-    comparison = Comparison(problems=list(goals.values()), cells=cells, **settings)
+    goals, cells = list(chain(*measures.values())), list(chain(*summaries.values()))
+    comparison = Comparison(problems=goals, cells=cells, **settings)
     _test_against_baseline(comparison)
     medians = [
         _places([_median_standing(cell) for cell in row])
-        for _, row in comparison.by_problem()
-        if all(cell.runs for cell in row)
+        for goal, row in comparison.by_problem()
+        if all(cell.runs for cell in row) and goal.measure != "IGD+"
     ]
     if medians:
         ranks, comparison.friedman_p = statistics.friedman(medians)

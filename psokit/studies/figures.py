@@ -29,7 +29,7 @@ def problem(goal: Goal, cells: list[Summary], budget: int) -> str:
         curves, finals = figure.subplots(1, 2, width_ratios=(3, 2))
         known = goal.optimum is not None
         sign = 1.0 if known else goal.sign
-        quantity = "distance from the optimum" if known else "value"
+        quantity = "distance from the optimum" if known else goal.measure
         _draw_curves(curves, cells, budget, sign)
         _draw_finals(finals, cells, sign)
         values = sign * np.concatenate([[]] + [c.band.ravel() for c in cells if c.band is not None])

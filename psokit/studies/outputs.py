@@ -19,11 +19,12 @@ def write_outputs(folder: Path) -> Comparison:
     """Write the tables, and the report if its extra is installed."""
     with Store.for_reading(folder) as store:
         comparison = analyse(store)
+        names = (*_CSV_COLUMNS, *("hypervolume", "igd_plus") * bool(store.scales))
         rows = (
-            ["" if run[name] is None else as_cell(run[name]) for name in _CSV_COLUMNS]
+            ["" if run.get(name) is None else as_cell(run[name]) for name in names]
             for run in store.records()
         )
-        save_csv(folder / "runs.csv", _CSV_COLUMNS, rows)
+        save_csv(folder / "runs.csv", names, rows)
     write_text(folder / "summary.md", tables.as_markdown(comparison))
     write_text(folder / "summary.tex", tables.as_latex(comparison))
     if all(map(find_spec, REPORT_NEEDS)):

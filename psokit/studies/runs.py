@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,9 +15,12 @@ import numpy as np
 from psokit.api.loop import Loop
 from psokit.arrays import Floats, Indices
 from psokit.config.model import Config
-from psokit.engine.result import History, Result
+from psokit.engine.front import FrontSoFar
+from psokit.engine.history import History
+from psokit.engine.result import Result
 from psokit.errors import PsokitError, summarise
 from psokit.options.base import plain
+from psokit.studies.fronts import as_history
 from psokit.studies.staleness import Check, as_table
 from psokit.studies.store import COLUMNS
 from psokit.studies.study import Cell, Goal
@@ -56,7 +58,8 @@ class Jobs:
         started, seed = perf_counter(), options["seed"]
         try:
             loop = Loop(config.model_copy(update={**options, "keep_trials": False}))
-            row = _row(loop.run(), goal)
+            result = loop.run()
+            row = _row(result, goal, loop.engine.account().front)
             row["witnesses"] = as_table(loop.engine.whole_ledger().witnesses())
         except Exception as error:
             row = failed_row(
@@ -71,21 +74,22 @@ def failed_row(seed: int, message: str) -> dict[str, Any]:
     return dict.fromkeys(COLUMNS) | known | {"message": message, "versions": _versions()}
 
 
-def _row(result: Result, goal: Goal) -> dict[str, Any]:
-    history = result.history
+def _row(result: Result, goal: Goal, front: FrontSoFar | None) -> dict[str, Any]:
+    history, budget = result.history, result.config.max_evaluations or result.nfev
     hits = error = None
     if goal.optimum is not None:
         errors = np.where(history.violation == 0, goal.sign * (history.fun - goal.optimum), np.inf)
         hits = _first_at_or_below(np.fmin(errors, np.inf), TARGETS * goal.precision, history)
         error = goal.sign * (result.fun - goal.optimum) if result.feasible else None
-    shared = ("seed", "success", "fun", "feasible", "violation", "nfev", "nit", "message")
+    shared = ("seed", "success", "feasible", "violation", "nfev", "nit", "message")
     return {name: getattr(result, name) for name in shared} | {
-        "failed": not math.isfinite(result.fun),
+        "fun": result.fun if front is None else None,
+        "failed": not np.isfinite(result.fun).all(),
         "error": error,
         "evaluations_to_target": hits and hits[-1],
         "failures": result.failures.count,
         "x": plain(result.x),
-        "history": _thinned(history, result.config.max_evaluations or result.nfev),
+        "history": _thinned(history, budget) if front is None else as_history(front),
         "hits": hits,
         "versions": _versions(),
     }

@@ -27,7 +27,7 @@ from psokit.problem.trials import Results, Trials
 from psokit.storage.fingerprint import changed_options
 from psokit.storage.migrations import as_format_1_had
 from psokit.studies.store import Store, StoredCell
-from psokit.studies.study import Cell
+from psokit.studies.study import Cell, Goal
 
 _SHARE = 0.005  # of the stored evaluations, to spend on checking them
 
@@ -67,7 +67,7 @@ class Check:
                 config.noisy is True,
             )
             try:
-                judge = Judge(plan.sign, config.constraints)
+                judge = Judge(plan.config.signs, config.constraints)
                 ordinary = None if is_bare else _as_trials(self.runs[0], plan.space, judge)[-1:]
                 stored = self._witnesses(plan.space, judge)
                 return not evidence.disagreement(stored, ordinary, self.same_data)
@@ -130,7 +130,7 @@ def checks_for(cell: Cell, store: Store) -> list[Check]:
 
 def _is_same_cell(stored: StoredCell, cell: Cell) -> bool:
     return (
-        stored.goal == dict(cell.goal)
+        Goal(**stored.goal, front=cell.goal.front) == cell.goal
         and not changed_options(stored.config, cell.config, _COMPARED)
         and not stored.fingerprint.changed_strategies(cell.fingerprint)
     )

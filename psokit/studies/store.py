@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -18,7 +19,8 @@ from typing import Any, Self
 from psokit.errors import ConfigError, PsokitError
 from psokit.storage.fingerprint import Fingerprint
 from psokit.storage.migrations import config_from_format_1
-from psokit.studies.study import Cell, Study
+from psokit.studies.fronts import Scale
+from psokit.studies.study import Cell, Goal, Study
 
 FORMAT = 1
 FILE_NAME = "results.sqlite"
@@ -145,7 +147,11 @@ class Store:
                 db.execute("INSERT INTO cells VALUES (?, ?, ?)", (*labels, cell.key))
                 config = json.dumps(cell.config.to_dict(), default=str)
                 db.execute("REPLACE INTO configs VALUES (?, ?)", (cell.key, config))
-                origin = *labels, json.dumps(dict(cell.goal)), json.dumps(cell.fingerprint)
+                origin = (
+                    *labels,
+                    cell.goal.model_dump_json(exclude={"front"}),
+                    json.dumps(cell.fingerprint),
+                )
                 db.execute("REPLACE INTO origins VALUES (?, ?, ?, ?, ?)", (cell.key, *origin))
 
     def finished_seeds(self, key: str, retry_failed: bool) -> set[int]:
@@ -198,9 +204,19 @@ class Store:
                 run |= {name: bool(run[name]) for name in _FLAGS}
                 yield run | ({"fun": math.nan} if run["fun"] is None else {})
 
+    @cached_property
+    def scales(self) -> dict[str, Scale]:
+        """For each problem that has several objectives."""
+        scales = {}
+        for goal in (Goal(**goal) for goal in self.definition["problems"] if goal.get("signs")):
+            runs = (own for problem, _, _, own in self.cells() if problem == goal.label)
+            scales[goal.label] = Scale(goal, chain.from_iterable(runs))
+        return scales
+
     def records(self) -> Iterator[dict[str, Any]]:
+        scales = self.scales
         for problem, algorithm, config, runs in self.cells():
-            for run in runs:
+            for run in map(scales[problem].with_scores, runs) if problem in scales else runs:
                 own = config | {"seed": run["seed"]}
                 yield {"problem": problem, "algorithm": algorithm, **run, "config": own}
 

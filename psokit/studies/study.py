@@ -56,6 +56,19 @@ class Goal(Model):
     direction: str = "minimize"
     optimum: float | None = None
     precision: float = Field(gt=0)
+    signs: list[float] | None = None
+    """Of its objectives, if it has several."""
+    front: list[list[float]] | None = None
+    """Values on its true front, if that is known."""
+    measure: str = "value"
+
+    def measures(self) -> list[Goal]:
+        """Itself, or for several objectives a goal for each number that judges a front."""
+        if self.signs is None:
+            return [self]
+        goals = [self.model_copy(update={"measure": "hypervolume", "direction": "maximize"})]
+        distance = {"measure": "IGD+", "direction": "minimize", "label": f"{self.label}, IGD+"}
+        return goals + [self.model_copy(update=distance)] * (self.front is not None)
 
     @property
     def sign(self) -> float:
@@ -253,7 +266,9 @@ def _cell(
         plan = make_plan(config)
         Scorer(plan)
         Engine(plan)  # a strategy may refuse a space only when it sees the swarm
-        if goal["optimum"] is None:
+        if plan.config.objectives:
+            goal |= _of_front(config, plan, goal["optimum"])
+        elif goal["optimum"] is None:
             goal["optimum"] = _own_optimum(config, plan)
         goal.update(label=problem.label, direction=config.direction)
         target = Goal(**goal)
@@ -263,6 +278,15 @@ def _cell(
         raise ConfigError(error.cause + where, error.key).under(at_fault.key) from error.__cause__
     digests = fingerprint(plan, with_data=True)
     return Cell(target, algorithm.label, uuid.uuid4().hex, plan.config, digests, frozenset(options))
+
+
+def _of_front(config: Config, plan: Plan, optimum: float | None) -> dict[str, Any]:
+    if optimum is not None:
+        raise ConfigError("it is one number, and there are several objectives", "optimum")
+    signs = list(plan.config.signs.values())
+    is_own = not (config.space or config.constraints) and min(signs) > 0
+    front = plan.objective.front() if plan.objective and is_own else None
+    return {"signs": signs, "front": None if front is None else np.asarray(front).tolist()}
 
 
 def _own_optimum(config: Config, plan: Plan) -> float | None:

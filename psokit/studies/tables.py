@@ -45,7 +45,9 @@ def _columns(cell: Summary, digits: int) -> dict[str, str]:
     counts = {"failed": cell.failed, "infeasible": cell.infeasible}
     return {
         "algorithm": cell.algorithm,
-        "median": _number(cell.median, f".{digits}g"),
+        "median" if cell.measure == "value" else f"median {cell.measure}": _number(
+            cell.median, f".{digits}g"
+        ),
         "IQR": _number(cell.quartiles[1] - cell.quartiles[0], ".2g"),
         "solved": _number(cell.success_rate, ".0%"),
         "ERT": _number(cell.expected_evaluations, ",.0f"),

@@ -34,7 +34,7 @@ class Swarm:
     def __init__(self, space: Space, particles: int, judge: Judge, kernels: Kernels) -> None:
         shape = (particles, space.dimensions)
         self.particles, self.dimensions = shape
-        self.space = space
+        self.space, self.objectives = space, judge.count
         self.lower: Floats = space.lower  # hard bounds, infinite where there are none
         self.upper: Floats = space.upper
         self.range_low: Floats = space.range_low  # the given ranges, always finite
@@ -65,7 +65,7 @@ class Swarm:
         self.progress_if_known: float | None = None
         self.noise: float | None = None  # if there is any, the deviation of one cost
 
-        self._bests: Trials | None = None
+        self._bests = Trials(0, self.best_position, judge).fail() if judge.count > 1 else None
         self._order: Indices | None = None
         self._rank: Indices | None = None
         self._kernels = kernels
@@ -198,6 +198,18 @@ class Swarm:
         np.putmask(self._best_rows, improved, self._rows)
         index, key = comparing.first(self.best_cost, self.best_violation)
         self.elect(index, key < before)
+
+    def choose_bests(self, pool: Trials, rows: Indices, scores: Floats) -> None:
+        """Make these `rows` of `pool()` the particles' bests, whoever found them."""
+        self.improved[:] = rows >= self.particles
+        self.best_position[:] = pool.position[rows]
+        self._bests = pool[rows]
+        self._bests.position, self.best_cost[:] = self.best_position, scores
+        self.elect(int(scores.argmin()), True)
+
+    def pool(self) -> Trials:
+        """The personal bests, and then the latest positions."""
+        return Trials.join([self.bests, self.latest])
 
     def keep_cheaper(self) -> None:
         """Take the latest costs as they are, and keep the lower. It ignores constraints."""

@@ -172,10 +172,11 @@ class Initializer(SwarmStrategy):
 class Ranking(SwarmStrategy):
     """Decides which results a swarm takes for better. Write `score`, or `update` for full control.
 
-    It only steers the swarm. The run's answer is always the best feasible point.
+    It only steers the swarm. The run's answer is always the best feasible point, or the front.
     """
 
     kind = "ranking"
+    objectives_taken = "one"
 
     def score(self, swarm: Swarm, trials: Trials, state: State, rng: Generator) -> Floats:
         """A number for each trial, the lower the better.
@@ -187,7 +188,7 @@ class Ranking(SwarmStrategy):
 
     def update(self, swarm: Swarm, state: State, rng: Generator) -> None:
         """Set the swarm's costs and violations from `swarm.latest`, and call `keep_better`."""
-        pool = Trials.join([swarm.bests, swarm.latest])
+        pool = swarm.pool()
         scores, usable = (
             np.full(len(pool), np.inf),
             (pool.cost < np.inf) & (pool.violation < np.inf),
@@ -257,6 +258,7 @@ class Restart(SwarmStrategy):
     """Decides when to give up a swarm, and what follows. Its `start` is called once a run."""
 
     kind = "restart"
+    objectives_taken = "one"
 
     alternatives: tuple[Alternative, ...] = Field(
         default=(), description="Other sets of strategies that new swarms may use."

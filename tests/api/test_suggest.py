@@ -8,7 +8,8 @@ from support import BOX, outcome, sphere
 import psokit
 from psokit.config.registry import load_registry
 
-PRESETS = [entry.name for entry in load_registry().of_kind("preset") if entry.name != "binary"]
+SPECIAL = ("binary", "pareto", "smpso")  # for bits, or for several objectives
+PRESETS = [entry.name for entry in load_registry().of_kind("preset") if entry.name not in SPECIAL]
 
 
 def test_one_at_a_time_in_order_is_the_ordinary_run():

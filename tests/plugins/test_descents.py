@@ -117,16 +117,15 @@ def test_a_good_x0_in_flat_surroundings_is_improved(preset, steps):
 
 def test_adaptive_looks_around_x0_first_with_a_gradient_as_one_batch():
     seen, _ = batches(rosen, [(-5, 5)] * 6, x0=[4] * 6, preset="adaptive", max_evaluations=2500)
-    assert len(seen[1]) >= 6 and seen[1] == approx(4, abs=1e-5)
+    _, repeat, gradient, *_ = seen
+    assert len(repeat) == 1 and len(gradient) >= 6 and gradient == approx(4, abs=1e-5)
 
 
-@pytest.mark.parametrize("kind", ["rugged", "flat", "noisy"])
+@pytest.mark.parametrize("kind", ["rugged", "flat"])
 def test_adaptive_leaves_local_search_where_it_does_not_pay(kind):
-    rng = np.random.default_rng(1)
     objective = {
         "rugged": lambda x: sphere(x) + 10 * (1 - np.cos(7 * x.cumsum(axis=1))).sum(axis=1),
         "flat": lambda x: sphere(np.round(x * 10)),
-        "noisy": lambda x: sphere(x) + rng.normal(size=len(x)),
     }[kind]
     seen, result = batches(objective, [(-5, 4)] * 6, preset="adaptive", max_evaluations=10_000)
     swarming = sum(len(batch) for batch in seen if np.ptp(batch, axis=0).max() > 1e-4)

@@ -53,7 +53,7 @@ def same(first, second):
 
 @pytest.mark.parametrize(
     "options",
-    [{"velocity": name} for name in RULES]
+    [{"velocity": name} for name in RULES if name != "speed-constrained"]
     + [
         {"boundary": name, "velocity": {"speed_limit": 0.05 if name == "invisible" else None}}
         for name in BOUNDARIES

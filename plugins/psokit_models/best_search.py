@@ -1,0 +1,133 @@
+"""The model-guided search for one objective.
+
+The best trial is the *centre*. When its region has shrunk to nothing, it begins again elsewhere.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+import psokit
+from psokit_models.fitting import OwnModel
+from psokit_models.landscape import Landscape
+from psokit_models.region import Region
+from psokit_models.search import PROBE, SCATTERED, STEP, Candidates, ModelSearch
+
+_LEAST_RADIUS = 1e-7
+_VAST = 1e-6  # a point's size, as a share of a range that dwarfs it
+_MOST_NEWS = 8  # results that count towards the effort for one model
+_RIVALS = 0.3  # the share of the probes that go to other categories
+_CLOSE = 2.5  # deviations of the noise, within which two costs are not told apart
+
+
+class BestSearch(ModelSearch):
+    def __init__(
+        self, task: psokit.Task, batch: int, model: OwnModel | None, rng: Generator
+    ) -> None:
+        super().__init__(task, batch, model, rng)
+        self._news = 0  # how many results have come in since the model before
+        self._noise: float | None = None  # as it was when the last results came in
+        self._has_rivals = not task.space.numeric.all() and task.space.numeric.any()
+        self._begin()
+
+    def _begin(self) -> None:
+        self._region = Region.first(self._cube)
+        self._next_axes = self._region.axes
+        self._since = len(self._points)
+        self._centre = -1
+        self._is_new = True  # until its first model
+        self._failures = 0  # in a row
+        self._proposed = 0  # from the present model
+        self._landscape: Landscape | None = None
+
+    def _has_ended(self) -> bool:
+        """It gives up where a bound such as 1e21, which stands for none, dwarfs the centre."""
+        if self._centre < 0 or self._still_to_scatter() > 0:
+            return False
+        sizes = np.maximum(np.abs(self._trials.position[self._centre]), 1.0)
+        return bool((sizes < _VAST * self._task.span).any())
+
+    def _modelled(self, out: psokit.Floats) -> Candidates:
+        if self._centre < 0:
+            return
+        landscape, rng = self._landscape or self._model(), self._rng
+        self._proposed += 1
+        is_stuck = self._batch == 1 and not self._out and self._failures % 3 == 2
+        if self._proposed == 1 and not is_stuck:
+            yield from landscape.with_lengths(landscape.steps(out, rng), STEP)
+        if self._has_rivals and rng.random() < _RIVALS:
+            yield from landscape.with_lengths(
+                landscape.probes_of(self._rival(), out, rng), SCATTERED
+            )
+        steps = out[[length > 0 for _, length in self._out.values()]]
+        around = steps[0] if len(steps) and rng.random() < 0.5 else None
+        yield from landscape.with_lengths(landscape.probes(out, around, rng), PROBE)
+
+    def _rival(self) -> psokit.Floats:
+        """The best trial that has some category which the centre lacks."""
+        points, here = self._points, self._points[self._centre]
+        others = np.flatnonzero(~self._task.space.numeric & (here == 0) & points.any(axis=0))
+        order = self._trials.order
+        has_it = points[order, self._rng.choice(others)] > 0 if len(others) else order == order[0]
+        return points[order[has_it.argmax()]]  # type: ignore[no-any-return]
+
+    def _model(self) -> Landscape:
+        # After a resume in mid-batch, the model must come out as it was.
+        effort = 0 if self._proposed else self._news
+        if self._is_new:
+            self._region.fit_to(self._points - self._points[self._centre])
+            self._is_new = False
+        landscape = self._landscape = self._fitter.landscape(
+            self._trials, self._points, self._centre, self._region, self._noise is not None, effort
+        )
+        if len(landscape.numbers) > 1:
+            self._next_axes = self._region.fitted_axes(
+                landscape.numbers, landscape.derivatives[1], self._news
+            )
+        return landscape
+
+    def _learn(self, lengths: list[float]) -> None:
+        self._news = min(len(lengths) + self._news * (not self._proposed), _MOST_NEWS)
+        self._landscape, self._proposed, self._region.axes = None, 0, self._next_axes
+        self._noise = None if self._task.standing is None else self._task.now.noise
+        violation = self._trials.violation
+        for row, length in enumerate(lengths, len(violation) - len(lengths)):
+            self._weigh(row, length, violation)
+        patience = 6 * self._cube.size + 20
+        if self._region.radius < _LEAST_RADIUS or self._failures > patience:
+            self._begin()
+
+    def _weigh(self, row: int, length: float, violation: psokit.Floats) -> None:
+        """Move the centre, or else shrink the region, for one new trial."""
+        cost, centre = self._trials.cost, self._centre
+        new = violation.item(row), cost.item(row)
+        old = (math.inf, -math.inf) if centre < 0 else (violation.item(centre), cost.item(centre))
+        is_close = abs(new[1] - old[1]) < _CLOSE * (self._noise or 0.0) and new[0] <= old[0]
+        if length > 0 and old[0] == 0:
+            self._fitter.note(self._trials[row : row + 1])
+        if is_close and length:  # the model, which averages, knows better than one draw
+            self._centre = row if length > 0 else centre
+        elif new < old:
+            self._centre, self._failures = row, 0
+            if length > 0:
+                self._region.gain(length)
+        elif length:
+            self._failures += 1
+            if new[1] < math.inf or self._failures % 4 == 0:  # it is seldom the model's fault
+                self._region.fail(abs(length))
+
+    def save(self) -> psokit.Saved:
+        return super().save() | {
+            "region": vars(self._region),
+            "next_axes": self._next_axes,
+            "counts": (self._centre, self._failures, self._proposed, self._news),
+            "noise": self._noise,
+            "is_new": self._is_new,
+        }
+
+    def load(self, saved: psokit.Saved) -> None:
+        super().load(saved)
+        self._region, self._next_axes = Region(**saved["region"]), saved["next_axes"]
+        self._centre, self._failures, self._proposed, self._news = saved["counts"]
+        self._noise, self._is_new = saved["noise"], saved["is_new"]

@@ -1,0 +1,80 @@
+"""The front of a run with several objectives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from psokit.arrays import Floats
+from psokit.engine.result import Result
+from psokit.errors import ConfigError
+from psokit.plot.curves import drawable, space_of
+from psokit.plot.style import COLOURS, axes_or_new, tidy
+from psokit.problem.columns import objective_columns
+
+_MOST_DOTS, _MOST_LINES = 4000, 400
+
+
+def front(result: Result, ax: Axes | None = None) -> Axes:
+    """The front, with `result.fun` marked: in two or three axes, or else in parallel ones.
+
+    For three objectives, any `ax` must have been made with `projection="3d"`.
+    """
+    table, signs = result.front, result.config.signs
+    columns = objective_columns(space_of(result), list(signs))
+    values = drawable(np.column_stack([table[name] for name in columns]))
+    chosen = drawable(result.fun)[None][: len(values)]
+    labels = [f"{name} ({'min' if sign > 0 else 'max'})" for name, sign in signs.items()]
+    if len(signs) > 3:
+        return _in_parallel(values, chosen, labels, axes_or_new(ax))
+    axes: Any = _axes_in_depth(ax) if len(signs) == 3 else tidy(axes_or_new(ax))
+    dots = _thinned(values, _MOST_DOTS).T
+    axes.scatter(*dots, s=8, color=COLOURS[0], linewidths=0, rasterized=True, label="front")
+    axes.scatter(*chosen.T, s=120, color=COLOURS[1], marker="*", label="result", zorder=3)
+    for letter, label in zip("xyz", labels, strict=False):
+        getattr(axes, f"set_{letter}label")(label, parse_math=False)
+    axes.legend(frameon=False)
+    return axes  # type: ignore[no-any-return]
+
+
+def _axes_in_depth(ax: Axes | None) -> Any:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(layout="constrained").add_subplot(projection="3d")
+    if ax.name != "3d":
+        raise ConfigError('three objectives need axes that are made with projection="3d"', "ax")
+    axes: Any = ax
+    axes.computed_zorder = False
+    axes.view_init(25, 45)
+    axes.set_box_aspect(None, zoom=0.88)  # or a label is cut off
+    return axes
+
+
+def _thinned(values: Floats, most: int) -> Floats:
+    return values[:: len(values) // most + 1]
+
+
+def _in_parallel(values: Floats, chosen: Floats, labels: list[str], ax: Axes) -> Axes:
+    """A line for each point. Each axis runs over the front's range in its objective."""
+    places = np.arange(len(labels))
+    if len(values):
+        low, high = values.min(axis=0), values.max(axis=0)
+        for rows, style in (
+            (_thinned(values, _MOST_LINES), {"color": COLOURS[0], "alpha": 0.2, "lw": 0.7}),
+            (chosen, {"color": COLOURS[1], "lw": 2.5}),
+        ):
+            shares = (rows - low) / np.where(high > low, high - low, 1.0)
+            lines = [np.column_stack((places, row)) for row in shares]
+            ax.add_collection(LineCollection(lines, **style))  # type: ignore[arg-type]
+        for place in range(len(labels)):
+            ax.text(place, -0.02, f"{low[place]:.3g}", ha="center", va="top")
+            ax.text(place, 1.02, f"{high[place]:.3g}", ha="center", va="bottom")
+    ax.vlines(places, 0, 1, color="0.3", linewidth=0.8)
+    ax.set_xticks(places, labels, parse_math=False)
+    ax.set(yticks=[], xlim=(-0.3, len(labels) - 0.7), ylim=(-0.1, 1.1))
+    ax.spines[:].set_visible(False)
+    return ax
