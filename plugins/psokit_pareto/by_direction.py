@@ -130,13 +130,10 @@ def _shares(costs: psokit.Floats, state: psokit.State, progress: float) -> psoki
 
 def _shared_out(scores: psokit.Floats, rng: Generator) -> psokit.Indices:
     """In random order, each particle takes its cheapest point that is still free."""
-    count = len(scores)
-    rows, taken = [0] * count, set[int]()
-    wishes = scores.argsort(axis=1, kind="stable")[:, :count].tolist()
-    for particle in rng.permutation(count).tolist():
-        for row in wishes[particle]:
-            if row not in taken:
-                break
-        taken.add(row)
-        rows[particle] = row
+    scores = np.minimum(scores, 1e300)  # so that any free point beats one that is taken
+    rows, taken = scores.argmin(axis=1).tolist(), np.zeros(scores.shape[1])
+    for particle in rng.permutation(len(rows)).tolist():
+        if taken[rows[particle]]:
+            rows[particle] = (scores[particle] + taken).argmin()
+        taken[rows[particle]] = np.inf
     return np.array(rows)

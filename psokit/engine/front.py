@@ -18,7 +18,8 @@ from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.trials import Packed, Trials
 
-_SIFTING = 1.08  # the growth in evaluations from one sifting to the next
+# The growth in evaluations from one sifting to the next. Beyond three objectives, each is slow.
+_SIFTING, _SLOW_SIFTING = 1.1, 1.5
 _MARGIN = 0.1  # of the first values' range, by which the reference lies beyond the worst of them
 _SLIVER = 1e-3  # of the front
 
@@ -41,7 +42,8 @@ class Front:
         if self._reference is None and (usable := trials[trials.cost < np.inf]):
             self._reference = _beyond(usable.costs)
         self._waiting.append(trials.packed())
-        if not self._stages or evaluations >= _SIFTING * self._stages[-1][0]:
+        growth = _SIFTING if self._judge.count <= 3 else _SLOW_SIFTING
+        if not self._stages or evaluations >= growth * self._stages[-1][0]:
             self._sifted, joined = self.so_far(evaluations, self._judge, None).sifted
             self._waiting, self._stages = [], (*self._stages, (evaluations, joined))
         return self._watches and self._widens(trials.costs[trials.violation == 0])

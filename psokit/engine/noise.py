@@ -18,7 +18,7 @@ _JITTER = 1e-6  # a relative difference between two values at one point that is 
 _ROUNDING = 1e-13
 _OF_SPREAD = 1e-3  # a difference that is noise after all, as a share of that between points
 _MOST_TESTS = 3
-_ENOUGH = 50  # values, among which a common one would show twice
+_FEW, _MANY = 8, 50  # values: too few to show any coincidence, and enough to show this one
 
 
 class _Repeat(Searcher):
@@ -126,6 +126,9 @@ class Testing(Sequence):
 
 def _may_coincide(value: float, others: Floats) -> bool:
     """Whether noise might give this value twice, as it might a count or an error rate."""
-    if len(others) >= _ENOUGH:
-        return np.count_nonzero(others == value) > 1
-    return math.isclose(Fraction(value).limit_denominator(1000), value, rel_tol=_ROUNDING)
+    if np.count_nonzero(others == value) > 1:
+        return True
+    nearest = Fraction(value).limit_denominator(1000)
+    is_ratio = abs(value) < 1e6 and math.isclose(nearest, value, rel_tol=_ROUNDING)
+    has_twins = len(set(others)) < len(others)
+    return is_ratio and len(others) < (_MANY if has_twins else _FEW)

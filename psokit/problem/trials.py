@@ -111,7 +111,8 @@ class Trials:
     def costs(self) -> Floats:
         """(n, m): a column like `cost` for each objective. An unusable row is all +inf."""
         costs = self.values * self.judge.signs
-        costs[~self.judge.usable(self.values)] = np.inf
+        if not np.isfinite(costs).all():
+            costs[~self.judge.usable(self.values)] = np.inf
         return costs
 
     def value_in(self, row: int) -> Any:
