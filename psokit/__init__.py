@@ -22,7 +22,7 @@ from psokit.evaluation.abandoning import abandoned
 from psokit.options.references import Function, RelativePath
 from psokit.options.schedule import Coefficient, Schedule
 from psokit.options.strategy import Strategy
-from psokit.problem.arguments import Call, Calling
+from psokit.problem.arguments import BareCall, Call, Calling
 from psokit.problem.constraints import Constraint, Outcome
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.numbers import WrongCount
@@ -34,7 +34,7 @@ from psokit.problem.variables import Binary, Choice, Integer, Permutation, Real,
 from psokit.search.searcher import Search, Searcher
 from psokit.search.solver import Evaluate, Solver
 from psokit.search.task import Task
-from psokit.swarm.kernels import Backend, Kernels
+from psokit.swarm.kernels import Backend, Kernels, Sprint
 from psokit.swarm.neighbours import Neighbours
 from psokit.swarm.state import Swarm
 from psokit.swarm.strategies import (
@@ -57,15 +57,15 @@ if TYPE_CHECKING:
     from psokit.studies import compare, load_results
 
 __all__ = [
-    "Backend", "Binary", "Boundary", "Call", "Calling", "Choice", "Coefficient", "Config",
-    "ConfigError", "Constraint", "Descent", "Evaluate", "Failures", "Feasibility", "Floats",
-    "Function", "History", "Indices", "Initializer", "Integer", "Interrupted", "Kernels", "Mask",
-    "Mutation", "Neighbours", "NewSwarm", "Objective", "ObjectiveError", "Optimizer", "Outcome",
-    "Parts", "Permutation", "PluginError", "PsokitError", "Ranking", "Real", "RelativePath",
-    "Restart", "Result", "Saved", "Schedule", "Search", "Searcher", "Solver", "Space", "State",
-    "Strategy", "Subset", "Suggestion", "Swarm", "Table", "Task", "Topology", "Trials",
-    "VelocityRule", "WrongCount", "abandoned", "compare", "hookimpl", "import_extra",
-    "load_results", "maximize", "minimize", "run",
+    "Backend", "BareCall", "Binary", "Boundary", "Call", "Calling", "Choice", "Coefficient",
+    "Config", "ConfigError", "Constraint", "Descent", "Evaluate", "Failures", "Feasibility",
+    "Floats", "Function", "History", "Indices", "Initializer", "Integer", "Interrupted", "Kernels",
+    "Mask", "Mutation", "Neighbours", "NewSwarm", "Objective", "ObjectiveError", "Optimizer",
+    "Outcome", "Parts", "Permutation", "PluginError", "PsokitError", "Ranking", "Real",
+    "RelativePath", "Restart", "Result", "Saved", "Schedule", "Search", "Searcher", "Solver",
+    "Space", "Sprint", "State", "Strategy", "Subset", "Suggestion", "Swarm", "Table", "Task",
+    "Topology", "Trials", "VelocityRule", "WrongCount", "abandoned", "compare", "hookimpl",
+    "import_extra", "load_results", "maximize", "minimize", "run",
 ]  # fmt: skip
 
 

@@ -20,7 +20,7 @@ class Python(psokit.Objective):
         return self.function(**x) if isinstance(x, dict) else self.function(x)
 
     def takes_batches(self, option: bool) -> bool:
-        return option
+        return option or hasattr(self.function, "py_func")  # as a compiled function has
 
     def bind(self, calling: psokit.Calling) -> psokit.Call:
         return calling.bind(self.function)

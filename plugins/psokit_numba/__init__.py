@@ -1,6 +1,7 @@
 """Compiled versions of the hot steps. Importing this package does not import numba."""
 
 import importlib
+import sys
 
 import psokit
 
@@ -12,7 +13,8 @@ _COST_OF_LOADING = 1.0
 
 def _repays(particles: int, dimensions: int, iterations: int) -> bool:
     saved = iterations * (_SAVED_PER_ITERATION + _SAVED_PER_NUMBER * particles * dimensions)
-    if saved < _COST_OF_LOADING:
+    # Whoever has imported numba has paid for most of it, and may have a compiled objective.
+    if saved < _COST_OF_LOADING / (10 if "numba" in sys.modules else 1):
         return False
     try:
         importlib.import_module("numba")
@@ -23,7 +25,7 @@ def _repays(particles: int, dimensions: int, iterations: int) -> bool:
 
 def _load() -> psokit.Kernels:
     psokit.import_extra("numba", "numba")
-    from psokit_numba.steps import KERNELS
+    from psokit_numba.catalogue import KERNELS
 
     return KERNELS
 

@@ -42,6 +42,15 @@ def _sfc64(a: Any, b: Any, c: Any, counter: Any) -> tuple[Any, Any, Any, Any, An
 
 
 @compiled
+def skip_rows(rows: int, generator: Words, width: int) -> None:
+    """Advance the generator past the draws of so many rows, each with `width` pairs of them."""
+    a, b, c, counter = generator[0], generator[1], generator[2], generator[3]
+    for _ in range(rows * ((width + 1) // 2)):
+        _, a, b, c, counter = _sfc64(a, b, c, counter)
+    generator[0], generator[1], generator[2], generator[3] = a, b, c, counter
+
+
+@compiled
 def _walled(
     x: float, v: float, lower: float, upper: float, restitution: float, absorb: bool
 ) -> tuple[float, float]:
@@ -65,6 +74,7 @@ def fly(
     position: Floats,
     velocity: Floats,
     best: Floats,
+    leaders: Floats,
     guides: Indices,
     generator: Words,
     limits: Floats,
@@ -77,8 +87,8 @@ def fly(
 ) -> bool:
     """The inertia move, the speed limit and the walls in one pass. True if all ends finite.
 
-    `guides` has an index for each particle, or one for all. `limits` has rows for the lower bound,
-    the upper bound and the top speed. `generator` ends as the draws of rows up to `last` leave it.
+    `guides` has a row of `leaders` for each particle, or one for all. `limits` has rows for the
+    lower bound, the upper bound and the top speed. `generator` stands at the draws for `first`.
     """
     dimensions = position.shape[1]
     lower, upper, top_speed = limits[0], limits[1], limits[2]
@@ -86,14 +96,12 @@ def fly(
     words = np.empty((width + 1) // 2, dtype=np.uint64)
     r1, r2 = words.view(np.uint16), words.view(np.uint16)[width:]
     a, b, c, counter = generator[0], generator[1], generator[2], generator[3]
-    for _ in range(first * words.size):  # the earlier rows' draws
-        _, a, b, c, counter = _sfc64(a, b, c, counter)
     finite = True
     for i in range(first, last):
         # Drawn first, since the generator is serial and the arithmetic can be vectorised.
         for j in range(words.size):
             words[j], a, b, c, counter = _sfc64(a, b, c, counter)
-        x, v, p, g = position[i], velocity[i], best[i], best[guides[min(i, guides.size - 1)]]
+        x, v, p, g = position[i], velocity[i], best[i], leaders[guides[min(i, guides.size - 1)]]
         # Two loops, as the compiler does not vectorise one that chooses its draws.
         if per_particle:
             c1_r1, c2_r2 = r1[0] * c1, r2[0] * c2

@@ -2,15 +2,14 @@
 
 import ctypes
 from collections.abc import Callable
-from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 import psokit
-from psokit_classic import Absorb, Constriction
-from psokit_default import Bounce, FeasibleFirst, Inertia, PulledRule
+from psokit_classic import Absorb
+from psokit_default import Bounce, FeasibleFirst, PulledRule
 from psokit_default.inertia import DRAW_UNIT
 from psokit_numba import kernels
 from psokit_numba.threads import over_rows, threads_for
@@ -18,7 +17,7 @@ from psokit_numba.threads import over_rows, threads_for
 Wall = Bounce | Absorb
 
 
-def _live_state(rng: Generator) -> kernels.Words:
+def live_state(rng: Generator) -> kernels.Words:
     """The generator's own four words, so that a kernel's draws advance it."""
     bits: Any = rng.bit_generator
     words = np.ctypeslib.as_array((ctypes.c_uint64 * 4).from_address(bits.ctypes.state_address))
@@ -33,11 +32,10 @@ def _effect(wall: Wall | None) -> tuple[float, bool]:
     return (wall.restitution, False) if isinstance(wall, Bounce) else (0.0, True)
 
 
-def _bind_flight(
-    rule: PulledRule, wall: Wall | None, swarm: psokit.Swarm, rng: Generator
-) -> Callable[..., bool]:
-    generator, leader = _live_state(rng), np.zeros(1, dtype=np.intp)
-    position, velocity, best = swarm.position, swarm.velocity, swarm.best_position
+def flight_settings(
+    rule: PulledRule, wall: Wall | None, swarm: psokit.Swarm
+) -> Callable[[], tuple[Any, ...]]:
+    """A function that gives the last arguments of `kernels.fly`, as they are now."""
     limits = np.repeat([[-np.inf], [np.inf], [np.inf]], swarm.dimensions, axis=1)
     if wall is not None:
         limits[:2] = swarm.lower, swarm.upper
@@ -49,22 +47,24 @@ def _bind_flight(
         per_particle = rule.draws_per_particle(swarm)
         return limits, *_effect(wall), per_particle, w, c1 * DRAW_UNIT, c2 * DRAW_UNIT
 
+    return settings
+
+
+def bind_flight(
+    rule: PulledRule, wall: Wall | None, swarm: psokit.Swarm, rng: Generator
+) -> Callable[..., bool]:
+    generator, leader = live_state(rng), np.zeros(1, dtype=np.intp)
+    best, settings = swarm.best_position, flight_settings(rule, wall, swarm)
+    arrays = swarm.position, swarm.velocity, best, best
+
     def share(first: int, last: int, guides: psokit.Indices, now: Any) -> tuple[bool, Any]:
         own = generator.copy()
-        return kernels.fly(first, last, position, velocity, best, guides, own, *now), own
+        kernels.skip_rows(first, own, 1 if rule.draws_per_particle(swarm) else swarm.dimensions)
+        return kernels.fly(first, last, *arrays, guides, own, *now), own
 
     constant = None if rule.uses_progress else settings()
     alone = threads_for(swarm) == 1
-    usual: tuple[Any, ...] = (
-        0,
-        len(best),
-        position,
-        velocity,
-        best,
-        leader,
-        generator,
-        *(constant or ()),
-    )
+    usual: tuple[Any, ...] = (0, len(best), *arrays, leader, generator, *(constant or ()))
     fly = kernels.specialised(kernels.fly, *usual) if constant and alone else None
 
     def step(swarm: psokit.Swarm, neighbours: psokit.Neighbours, *_: object) -> bool:
@@ -74,7 +74,7 @@ def _bind_flight(
         guides = leader if neighbours.shared else neighbours.best(swarm)
         now = constant or settings()
         if alone:
-            return kernels.fly(0, len(best), position, velocity, best, guides, generator, *now)
+            return kernels.fly(0, len(best), *arrays, guides, generator, *now)
         finite, generators = zip(*over_rows(share, swarm, guides, now), strict=True)
         generator[:] = generators[-1]
         return all(finite)
@@ -82,20 +82,20 @@ def _bind_flight(
     return step
 
 
-def _bind_move(rule: PulledRule, swarm: psokit.Swarm, rng: Generator) -> Callable[..., bool]:
-    return _bind_flight(rule, None, swarm, rng)
+def bind_move(rule: PulledRule, swarm: psokit.Swarm, rng: Generator) -> Callable[..., bool]:
+    return bind_flight(rule, None, swarm, rng)
 
 
-def _bind_wall(wall: Wall, swarm: psokit.Swarm, rng: Generator) -> Callable[..., object]:
+def bind_wall(wall: Wall, swarm: psokit.Swarm, rng: Generator) -> Callable[..., object]:
     arguments = swarm.position, swarm.velocity, swarm.lower, swarm.upper, *_effect(wall)
     return lambda swarm, *_: over_rows(kernels.stop_at_walls, swarm, *arguments)
 
 
-def _is_inside(swarm: psokit.Swarm) -> bool:
+def is_inside(swarm: psokit.Swarm) -> bool:
     return all(over_rows(kernels.all_inside, swarm, swarm.position, swarm.lower, swarm.upper))
 
 
-def _bind_ranking(
+def bind_ranking(
     ranking: FeasibleFirst, swarm: psokit.Swarm, rng: Generator
 ) -> Callable[..., None]:
     best_cost, alone = swarm.best_cost, threads_for(swarm) == 1
@@ -118,21 +118,9 @@ def _bind_ranking(
     return step
 
 
-def _best_of_lists(
+def best_of_lists(
     swarm: psokit.Swarm, starts: psokit.Indices, indices: psokit.Indices
 ) -> psokit.Indices:
     return kernels.best_of_lists(
         starts, indices, swarm.best_cost, swarm.best_violation, swarm.leader
     )
-
-
-KERNELS = psokit.Kernels(
-    methods={
-        **dict.fromkeys((Inertia, Constriction), _bind_move),
-        **dict.fromkeys((Bounce, Absorb), _bind_wall),
-        FeasibleFirst: _bind_ranking,
-    },
-    pairs=dict.fromkeys(product((Inertia, Constriction), (Bounce, Absorb)), _bind_flight),
-    is_inside=_is_inside,
-    best_of_lists=_best_of_lists,
-)

@@ -18,6 +18,7 @@ from psokit.config.model import Config
 from psokit.engine import stopping
 from psokit.engine.engine import Engine
 from psokit.engine.result import Result
+from psokit.engine.sprinting import Sprinter, may_sprint
 from psokit.errors import Interrupted, ObjectiveError
 from psokit.evaluation.evaluator import Evaluator
 from psokit.evaluation.evidence import Evidence
@@ -81,7 +82,12 @@ class Loop:
             self._bar is not None or self._session.path is not None or self._infos is not None
         )
         ask, tell = (self._ask, self._tell) if attended else (engine.ask, engine.tell)
+        call = self._scorer.bare_call() if may_sprint(self.plan) else None
+        sprinter = call and Sprinter(engine, call)
         while engine.stop is None:
+            if sprinter is not None and sprinter.sprint():
+                self._after_sprint()
+                continue
             evaluator.submit(ask(evaluator.room))
             if interrupts.held is not None:
                 interrupts.release()
@@ -98,13 +104,22 @@ class Loop:
             tell(trials)
         interrupts.release()
 
-    def _ask(self, room: float) -> Trials | None:
-        """The engine's `ask`, with the checkpoint, the journal and the progress bar seen to."""
-        engine, session = self.engine, self._session
-        if session.is_due() and engine.evaluations > self._saved_at:
+    def _after_sprint(self) -> None:
+        if self._session.journal is not None:
+            self._session.journal.fall_behind()
+        self._interrupts.release()
+        self._attend()
+
+    def _attend(self) -> None:
+        if self._session.is_due() and self.engine.evaluations > self._saved_at:
             self._save()
         if self._bar is not None and self._bar.is_due():
             self._show()
+
+    def _ask(self, room: float) -> Trials | None:
+        """The engine's `ask`, with the checkpoint, the journal and the progress bar seen to."""
+        engine, session = self.engine, self._session
+        self._attend()
         trials = engine.ask(room)
         if room and session.journal is not None:
             session.journal.asked(room, engine.pending.proposed)

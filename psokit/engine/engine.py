@@ -13,6 +13,8 @@ from __future__ import annotations
 import math
 from time import perf_counter
 
+import numpy as np
+
 from psokit.arrays import Floats, Saved
 from psokit.config.resolve import Plan
 from psokit.engine import stopping
@@ -23,8 +25,11 @@ from psokit.engine.ledger import Ledger
 from psokit.engine.pending import Pending
 from psokit.engine.result import Result
 from psokit.engine.stopping import Stop
+from psokit.engine.swarm_search import SwarmSearch
 from psokit.errors import ObjectiveError, summarise
+from psokit.problem.arguments import BareCall
 from psokit.problem.trials import Trials
+from psokit.swarm.kernels import Sprint
 
 
 class Engine:
@@ -167,6 +172,39 @@ class Engine:
         self.stop = self.rules.after_batch(self._standing, self._idle) or self.stop
         if self._callback is not None:
             self._call_back()
+
+    def sprint(self, call: BareCall, most: int) -> int:
+        """Have the backend make up to so many whole iterations, if it can. Returns how many."""
+        search, rules, pending = self._search, self.rules, self.pending
+        is_idle = self.stop is None and pending.queued is None and not pending.taken
+        if not (is_idle and isinstance(search, SwarmSearch) and (flight := search.sprinter(call))):
+            return 0
+        swarm, (unseen, keeps) = flight.swarm, self.ledger.room_for_sprint()
+        room = min(
+            unseen, rules.evaluations - self._standing.evaluations, rules.until - pending.proposed
+        )
+        most = int(min(most, room // swarm.particles, rules.iterations - self.iterations))
+        if most < 1 or self._stall >= rules.stall:
+            return 0
+        sprint = Sprint(
+            records=np.empty(most),
+            values=np.empty((most if keeps else 1, swarm.particles)),
+            positions=np.empty((most * keeps, *swarm.position.shape)),
+            leader=swarm.leader,
+            best_position=swarm.best_position[swarm.leader][None].copy(),
+            target=rules.target,
+            stall=self._stall,
+            patience=int(min(rules.stall, 2**62)),
+        )
+        self.consistent, started = False, perf_counter()
+        search.sprint(sprint)
+        if sprint.done:
+            self.ledger.add_sprint(sprint, pending.proposed, perf_counter() - started)
+            pending.proposed += sprint.done * swarm.particles
+            self.iterations, self._stall = search.iterations, swarm.stall
+            self.stop = rules.after_batch(self._standing, 0)
+        self.consistent = True
+        return sprint.done
 
     def _check_midway(self) -> None:
         # A good result ends a run only between batches, or the order of arrival would matter.

@@ -14,10 +14,12 @@ from psokit.arrays import Floats, Indices, Saved, State
 from psokit.config.resolve import SwarmPlan
 from psokit.engine.blame import blame, blaming
 from psokit.engine.generators import Generators
+from psokit.problem.arguments import BareCall
 from psokit.problem.repair import Repair
 from psokit.problem.trials import Trials
 from psokit.search.searcher import as_state, savable
 from psokit.search.task import Task
+from psokit.swarm.kernels import Sprint
 from psokit.swarm.neighbours import Neighbours
 from psokit.swarm.state import Swarm
 from psokit.swarm.strategies import DIVERGED, SwarmStrategy, VelocityRule
@@ -35,7 +37,8 @@ class Flight:
         self._spares: Floats | None = None  # further starting points, which compete for a place
 
         self._space, self._rngs, self._position = task.space, rngs, swarm.position
-        self._repair = task.repair
+        self._repair, self._kernels = task.repair, plan.kernels
+        self._sprint: Callable[[Sprint], None] | None = None
         self._neighbours = Neighbours.everyone(particles) if parts.topology is None else None
         self._all_active = swarm.active.tobytes()
         self._rule_learns = type(parts.velocity).learn is not VelocityRule.learn
@@ -205,6 +208,33 @@ class Flight:
         if self._repair is not None:
             self._keep_feasible(self._repair)
         swarm.iteration += 1
+
+    def can_sprint(self, call: BareCall) -> bool:
+        parts, swarm = self.parts, self.swarm
+        kinds = map(type, (parts.topology, parts.velocity, parts.boundary, parts.ranking))
+        if self._sprint is None and (bind := self._kernels.sprints.get(tuple(kinds))):
+            self._sprint = bind(parts.velocity, parts.boundary, swarm, self._rngs["velocity"], call)
+        return self._sprint is not None and not parts.mutations
+
+    def sprint(self, sprint: Sprint) -> None:
+        """Have the backend make it, and leave the swarm as the ordinary path would."""
+        assert self._sprint is not None
+        swarm = self.swarm
+        record = swarm.best_cost.item(swarm.leader)
+        self._sprint(sprint)
+        records = np.append(record, sprint.records[: sprint.done])
+        quiet = int(np.count_nonzero(records == records[-1])) - 1
+        stall = quiet + swarm.stall * (quiet == sprint.done)
+        swarm.elect(sprint.leader, True)
+        swarm.stall, swarm.iteration = stall, swarm.iteration + sprint.done + sprint.is_broken_off
+        if sprint.is_broken_off:  # the leader may have gained already, and must do so again
+            swarm.best_cost[swarm.leader] = records[-1]
+            swarm.best_position[swarm.leader] = sprint.best_position
+            self._rescue()
+        else:
+            swarm.latest = Trials(0, swarm.position, swarm.latest.judge)
+            swarm.latest.values = sprint.values[: sprint.done][-1, :, None].copy()
+            swarm.cost = swarm.latest.cost
 
     @np.errstate(over="ignore", invalid="ignore")
     def _keep_feasible(self, repair: Repair) -> None:

@@ -20,6 +20,7 @@ from psokit.problem.space import Space
 from psokit.problem.trials import Trials
 from psokit.problem.uncertainty import Uncertainty
 from psokit.search.task import Best, Standing
+from psokit.swarm.kernels import Sprint
 
 FAILURES_KEPT = 5
 
@@ -55,6 +56,27 @@ class Ledger:
         if trials.causes:
             self._add_failures(trials)
         return self.add_known(trials, are_given)
+
+    def room_for_sprint(self) -> tuple[int, bool]:
+        """The evaluations that it need not see one by one, and whether it wants their trials."""
+        return self._next_witness - self.standing.evaluations - 1, self._log.why_not is None
+
+    def add_sprint(self, sprint: Sprint, first_id: int, seconds: float) -> None:
+        standing, size, done = self.standing, sprint.values.shape[1], sprint.done
+        if len(sprint.positions):
+            trials = Trials(first_id, np.concatenate(sprint.positions[:done]), self.judge)
+            trials.values, trials.seconds = (
+                sprint.values[:done].reshape(-1, 1),
+                seconds / (done * size),
+            )
+            self._log.add(trials, batches=done)
+        rows = np.zeros((done, 3))
+        rows[:, 0] = standing.evaluations + size * np.arange(1, done + 1)
+        rows[:, 1] = self.judge.sign * sprint.records[:done]
+        self._history.numbers.frombytes(rows.tobytes())
+        standing.evaluations += done * size
+        if (cost := sprint.records.item(done - 1)) < standing.best.key[1]:
+            standing.best = Best((0.0, cost), self.judge.sign * cost, sprint.best_position[0])
 
     def add_known(self, trials: Trials, are_given: bool = True) -> bool:
         """Take trials without counting them."""

@@ -49,7 +49,7 @@ class Rules:
         self.seconds = config.max_seconds or math.inf
         self.failures = FAILURE_LIMIT
         self.started = perf_counter()
-        self._target = -math.inf if config.target is None else plan.sign * config.target
+        self.target = -math.inf if config.target is None else plan.sign * config.target
 
     def next_stage(self) -> None:
         """Take up the next limits. A resumed run's config has several, and repeats them all."""
@@ -74,10 +74,10 @@ class Rules:
         if standing.failures >= self.failures and standing.failures == standing.evaluations:
             return GIVEN_UP
         violation, cost = standing.best.key
-        if cost <= self._target and standing.noise is not None and cost > -math.inf:
+        if cost <= self.target and standing.noise is not None and cost > -math.inf:
             violation, cost = _surely_reached(standing.estimate)
         is_sure = standing.is_settled and (standing.is_tested or cost == -math.inf)
-        if cost <= self._target and violation == 0 and is_sure:
+        if cost <= self.target and violation == 0 and is_sure:
             if cost == -math.inf:
                 value = "-inf" if self._config.direction == "minimize" else "+inf"
                 return Stop(f"The objective is unbounded: it returned {value}.", sound=False)

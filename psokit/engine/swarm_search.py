@@ -16,9 +16,11 @@ from psokit.engine.flight import Flight
 from psokit.engine.generators import Generators
 from psokit.engine.stream import Stream
 from psokit.errors import counted
+from psokit.problem.arguments import BareCall
 from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, as_state, savable
 from psokit.search.task import Task
+from psokit.swarm.kernels import Sprint
 from psokit.swarm.strategies import Descent, NewSwarm, Restart
 
 
@@ -60,6 +62,17 @@ class SwarmSearch(Search):
             self._flight.learn(trials)
         else:
             self._descents.tell(trials)
+
+    def sprinter(self, call: BareCall) -> Flight | None:
+        """Its flight, if that is ready to move and a backend can make its iterations."""
+        flight = self._flight
+        is_ready = not (self._placed or self._is_out) and flight.swarm.best_cost.min() < math.inf
+        return flight if is_ready and self._stream is None and flight.can_sprint(call) else None
+
+    def sprint(self, sprint: Sprint) -> None:
+        self._flight.sprint(sprint)
+        self.iterations += sprint.done
+        self._placed = sprint.is_broken_off
 
     def ask_more(self) -> Floats:
         stream, flight, descent = self._streaming(), self._flight, self._descents.search

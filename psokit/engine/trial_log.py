@@ -51,8 +51,8 @@ class TrialLog:
         self.why_not = f"this run's table would take over {self._limit // _MB:,} MB: {remedy}"
         self._batches = []
 
-    def add(self, trials: Trials) -> None:
-        self._bytes += trials.size * self._row_bytes + _BATCH_BYTES
+    def add(self, trials: Trials, batches: int = 1) -> None:
+        self._bytes += trials.size * self._row_bytes + batches * _BATCH_BYTES
         if trials.info is not None:
             self._bytes += sum(300 + 4 * len(repr(info)) for info in trials.info)
         if self._bytes > self._limit:

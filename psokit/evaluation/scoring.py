@@ -17,7 +17,7 @@ from psokit.errors import ConfigError, ObjectiveError
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.stopwatch import Stopwatch
 from psokit.problem import returns
-from psokit.problem.arguments import Calling
+from psokit.problem.arguments import BareCall, Calling
 from psokit.problem.checks import ConstraintFailed, checks_of, doubtful_size
 from psokit.problem.judge import Judge
 from psokit.problem.numbers import Unreadable, in_row_order
@@ -80,6 +80,9 @@ class Scorer:
         except BaseException as error:
             results, failure = None, as_failure(error, located=False)
         return results, failure, perf_counter() - started
+
+    def bare_call(self) -> BareCall | None:
+        return self._objective.bare()
 
     def _is_square(self, points: Sized) -> bool:
         """Whether rows of values could not be told from columns."""

@@ -10,12 +10,20 @@ from dataclasses import dataclass, field
 from inspect import Parameter
 from itertools import compress, repeat
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from psokit.arrays import Floats
 from psokit.errors import ConfigError, suggest
 from psokit.options.references import FileFunction
 from psokit.problem.space import Space
+
+
+class BareCall(NamedTuple):
+    """`function(x, *args)`, where x is the swarm's own coordinates: of a batch, or of one point."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    vectorized: bool
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,11 @@ class Call:
     def each(self, coordinates: Floats) -> Iterator[Any]:
         """What the function returns for each point, called as the iterator advances."""
         return map(self.function, self.space.points(coordinates))
+
+    def bare(self) -> BareCall | None:
+        """The same, if it needs no translation, for a backend that can compile it."""
+        is_bare = self.space.is_array and type(self) is Call
+        return BareCall(_unwrapped(self.function), (), self.vectorized) if is_bare else None
 
 
 def _named_columns(space: Space, coordinates: Floats) -> dict[str, Any]:
@@ -70,6 +83,11 @@ class SpreadCall(Call):
         if self.keywords:
             return (self._call(function, row) for row in zip(*values, strict=False))
         return map(function, *(values[index] for index in self.positional))
+
+    def bare(self) -> BareCall | None:
+        if not self.space.is_array or self.keywords:
+            return None
+        return BareCall(self._plain_function(), tuple(self.constants), self.vectorized)
 
     def _call(self, function: Callable[..., Any], values: Sequence[Any]) -> Any:
         keywords = {name: values[index] for name, index in self.keywords.items()}

@@ -48,7 +48,7 @@ class Objective(Strategy):
         return [value for _, value in self if isinstance(value, Path) and value.is_file()]
 
     def takes_batches(self, option: bool) -> bool:
-        """Whether it is called with whole batches, given the run's option `vectorized`."""
+        """Whether it is called with whole batches, or as quickly, given the option `vectorized`."""
         return self.vectorized
 
     @property

@@ -38,6 +38,8 @@ class Space:
                     shared[id(variable)] = coding_of(variable)
         self.codings = [shared[id(variable)] for variable in listed]
         self._plain = all(type(coding) is Coding for coding in shared.values())
+        self.is_array = self._plain and self.names is None and not self.is_bare
+        """Whether a function gets the coordinates as they are."""
         dtypes = {object if coding.shape else coding.dtype for coding in shared.values()}
         self._dtype = dtypes.pop() if len(dtypes) == 1 else object
 

@@ -45,6 +45,10 @@ class Journal:
         """Whether it has missed events, so that only a new checkpoint can hold a result."""
         return self._numbers > _MOST_WAITING
 
+    def fall_behind(self) -> None:
+        """Note that the run has gone on without it."""
+        self._numbers = math.inf
+
     def asked(self, room: float, proposed: int) -> None:
         self._numbers += 1
         if not self.is_behind:

@@ -1,6 +1,6 @@
 """psokit's speed beside its peers, in one process and on one thread.
 
-python tests/benchmarks/speed.py [numpy] [compiled] [threads] [rules] [scaling]
+python tests/benchmarks/speed.py [numpy] [compiled] [jax] [threads] [rules] [scaling]
 """
 
 import argparse
@@ -42,16 +42,16 @@ def seconds(run):
 
 
 def race(*runs, repeats=5):
-    """The best time of each, taken in turns so that all meet the same machine."""
-    return np.min([[seconds(run) for run in runs] for _ in range(repeats)], axis=0)
+    """The median time of each, taken in turns so that all meet the same machine."""
+    return np.median([[seconds(run) for run in runs] for _ in range(repeats)], axis=0)
 
 
 def ours(size, backend, objective=sphere, **options):
     particles, dimensions = size
     options = {"iterations": ITERATIONS.get(size, 50), "particles": particles, "seed": 1} | options
-    options.setdefault("preset", "canonical")
+    options = {"preset": "canonical", "vectorized": True} | options
     space = [(-BOUND, BOUND)] * dimensions
-    return lambda: psokit.minimize(objective, space, vectorized=True, backend=backend, **options)
+    return lambda: psokit.minimize(objective, space, backend=backend, **options)
 
 
 def pyswarms(size):
@@ -131,6 +131,27 @@ def compiled_rosenbrock():
     return rosenbrock
 
 
+def compiled_spheres():
+    """For a batch, and for one point."""
+    import numba
+
+    @numba.njit(fastmath=True)
+    def of_point(x):
+        cost = 0.0
+        for j in range(x.size):
+            cost += x[j] * x[j]
+        return cost
+
+    @numba.njit(fastmath=True)
+    def of_batch(x):
+        costs = np.empty(len(x))
+        for i in range(len(x)):
+            costs[i] = of_point(x[i])
+        return costs
+
+    return of_batch, of_point
+
+
 def compare(title, size, own, peer):
     warm_up = seconds(own), seconds(peer)
     times = race(own, peer, repeats={100: 25, 1000: 9, 10_000: 3}[size[0]])
@@ -179,11 +200,18 @@ def compiled_backend():
     print(f"compiling the kernels: {cold:.1f} s; loading them from the cache: {warm:.1f} s")
     rosenbrock = compiled_rosenbrock()
     for size in LARGE:
-        per_particle = ours(size, "numba", velocity={"draws": "particle"})
         compare("pyswarms", size, ours(size, "numba"), pyswarms(size))
         compare("pygmo", size, ours(size, "numba", rosenbrock), pygmo(size))
-        compare("evosax", size, per_particle, evosax(size))
-        compare("streaming", size, ours(size, "numba"), streaming(size))
+
+
+def against_jax():
+    (of_batch, of_point), draws = compiled_spheres(), {"draws": "particle"}
+    for size in LARGE:
+        peer, own = evosax(size), partial(ours, size, "numba", velocity=draws)
+        compare("evosax", size, own(of_batch), peer)
+        compare("by point", size, own(of_point, vectorized=False), peer)
+        compare("on NumPy", size, own(), peer)
+        compare("streaming", size, own(of_batch), streaming(size))
 
 
 def threads():
@@ -235,6 +263,7 @@ def scaling():
 PARTS = {
     "numpy": numpy_backend,
     "compiled": compiled_backend,
+    "jax": against_jax,
     "threads": threads,
     "rules": rules,
     "default": default,

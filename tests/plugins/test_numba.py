@@ -1,7 +1,11 @@
 import os
 import shutil
+import signal
+import sys
+import threading
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -122,3 +126,96 @@ def test_an_install_with_nowhere_to_cache_still_works():
     code = "import psokit; print(psokit.minimize('quartic', backend='numba', seed=1).fun)"
     out, err = start_python("-c", code, env=env).communicate()
     assert float(out) == pytest.approx(-196.175149128564), err
+
+
+@numba.njit
+def ridged(x):
+    if x[0] > 4.9:
+        return np.nan
+    cost = np.floor(1e3 * np.abs(x - 0.3).sum())  # with ties
+    x[0] = 99.0  # which must not reach the swarm
+    return cost
+
+
+@numba.njit
+def floored(x, floor):
+    return max(ridged(x), floor)
+
+
+@numba.njit
+def ridged_batch(points):
+    return np.array([ridged(point) for point in points])
+
+
+def on_both_backends(objective, space=((-5, 5),) * 40, **options):
+    options = {"preset": "canonical", "particles": 60, "seed": 1, "keep_trials": True} | options
+    return [
+        psokit.minimize(objective, list(space), backend=b, **options) for b in ("numba", "numpy")
+    ]
+
+
+def whole_story(result):
+    table = result.trials
+    columns = [table[name].tobytes() for name in ("id", "x0", "x1", "fun")]
+    return outcome(result), result.message, columns
+
+
+@pytest.mark.parametrize(
+    ("objective", "options"),
+    [
+        (ridged, {"iterations": 300}),
+        (floored, {"max_evaluations": 9_999, "args": (30_000.0,), "stall": 25}),
+        (ridged, {"target": 20_000, "preset": "constriction", "boundary": "absorb"}),
+        (ridged, {"iterations": 90, "direction": "maximize", "velocity": {"draws": "particle"}}),
+        (ridged_batch, {"iterations": 300, "vectorized": True}),
+        (ridged, {"space": [psokit.Real(0, 1, bounded=False)] * 2, "velocity": {"inertia": 9.0}}),
+    ],
+)
+def test_a_compiled_objective_in_the_loop_gives_the_same_run(objective, options):
+    compiled, ordinary = on_both_backends(objective, **options)
+    assert whole_story(compiled) == whole_story(ordinary)
+
+
+def test_a_compiled_objective_is_not_called_from_python():
+    calls = []
+    sys.setprofile(lambda frame, event, _: calls.append(frame.f_code.co_name))
+    try:
+        psokit.minimize(ridged, BOX, preset="canonical", backend="numba", iterations=2000)
+    finally:
+        sys.setprofile(None)
+    assert calls.count("advance") < 60
+
+
+@numba.njit
+def brittle(x):
+    if 0.31 < x[0] < 0.3101:
+        raise ValueError("no mesh")
+    return ((x - 0.3) ** 2).sum()
+
+
+def test_a_failure_in_the_loop_is_met_as_usual():
+    compiled, ordinary = on_both_backends(
+        brittle, BOX, particles=700, iterations=150, on_error="skip"
+    )
+    assert whole_story(compiled) == whole_story(ordinary) and compiled.failures.count > 3
+    with pytest.raises(psokit.ObjectiveError, match="no mesh"):
+        on_both_backends(brittle, BOX, particles=700)
+
+
+def test_a_compiled_loop_is_interrupted_and_resumed_exactly():
+    options = {"preset": "canonical", "backend": "numba", "seed": 1, "checkpoint": "run.npz"}
+    psokit.minimize(ridged, BOX, **options | {"checkpoint": None})
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    timer.start()
+    with pytest.raises(psokit.Interrupted) as interrupted:
+        psokit.minimize(ridged, BOX, iterations=10**9, **options)
+    iterations = interrupted.value.result.nit + 50
+    resumed = psokit.minimize(ridged, BOX, iterations=iterations, resume=True, **options)
+    whole = psokit.minimize(ridged, BOX, iterations=iterations, **options | {"checkpoint": None})
+    assert outcome(resumed) == outcome(whole)
+
+
+def test_a_compiled_loop_on_threads_gives_the_same_run():
+    options = {"particles": 9000, "iterations": 6, "keep_trials": False}
+    compiled, ordinary = on_both_backends(ridged, [(-5, 5)] * 100, **options)
+    assert outcome(compiled) == outcome(ordinary)

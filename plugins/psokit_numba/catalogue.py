@@ -1,0 +1,23 @@
+"""Which strategies the kernels stand in for."""
+
+from itertools import product
+
+import psokit
+from psokit_classic import Absorb, Constriction
+from psokit_default import Bounce, FeasibleFirst, GlobalBest, Inertia
+from psokit_numba import steps
+from psokit_numba.sprints import bind_sprint
+
+_RULES, _WALLS = (Inertia, Constriction), (Bounce, Absorb)
+
+KERNELS = psokit.Kernels(
+    methods={
+        **dict.fromkeys(_RULES, steps.bind_move),
+        **dict.fromkeys(_WALLS, steps.bind_wall),
+        FeasibleFirst: steps.bind_ranking,
+    },
+    pairs=dict.fromkeys(product(_RULES, _WALLS), steps.bind_flight),
+    sprints=dict.fromkeys(product([GlobalBest], _RULES, _WALLS, [FeasibleFirst]), bind_sprint),
+    is_inside=steps.is_inside,
+    best_of_lists=steps.best_of_lists,
+)
