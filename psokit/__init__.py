@@ -23,10 +23,11 @@ from psokit.options.references import Function, RelativePath
 from psokit.options.schedule import Coefficient, Schedule
 from psokit.options.strategy import Strategy
 from psokit.problem.arguments import BareCall, Call, Calling
-from psokit.problem.constraints import Constraint, Outcome
+from psokit.problem.constraints import Constraint
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.numbers import WrongCount
 from psokit.problem.objective import Objective
+from psokit.problem.outcome import Outcome
 from psokit.problem.space import Space
 from psokit.problem.table import Table
 from psokit.problem.trials import Trials

@@ -273,12 +273,14 @@ def _check_objective(objective: Objective, space: Any, check_leaks: Callable[[],
     points = trials.position
 
     def evaluate(*batches: Any) -> Any:
-        tables = []
-        for batch in batches:
-            results, failure, _ = scorer(batch)
+        tables, waiting = [], list(batches)
+        while waiting:
+            results, failure, _ = scorer(batch := waiting.pop(0))
             if failure is not None or results is None:
                 cause = failure and failure.cause
                 raise ValueError(f"`cost` failed, given {len(batch)} of the points: {cause}")
+            if len(results.values) < len(batch):  # it stops early after a slow point
+                waiting.insert(0, batch[len(results.values) :])
             extra = () if results.constraints is None else (results.constraints,)
             tables.append(np.hstack((results.values, *extra)))
         return np.concatenate(tables)
@@ -295,7 +297,7 @@ def _check_objective(objective: Objective, space: Any, check_leaks: Callable[[],
             "axis=1, and prefer (x * w).sum(axis=1) to x @ w"
         )
     optimum = objective.optimum() if space is None else None
-    feasible = (together[:, 1:] <= 0).all(axis=1)
+    feasible = (together[:, len(plan.config.signs) :] <= 0).all(axis=1)
     if optimum is not None and (together[feasible, 0] < optimum).any():
         raise ValueError(f"a random point costs less than its stated optimum, {optimum}")
     Parcel(scorer).pack()

@@ -8,6 +8,7 @@ from pydantic import Field
 
 import psokit
 
+_TREE_DIMENSIONS = 10  # beyond this, a k-d tree has to measure nearly every pair
 _FAR = 1e100  # in ranges; squared distances beyond it could overflow
 
 
@@ -134,8 +135,8 @@ class RandomLinks(LocalTopology):
 class Nearest(LocalTopology):
     """Each particle hears those that are now closest to it, so a swarm can split among valleys.
 
-    Distance is measured in units of each range, with a k-d tree, which is slow for large swarms
-    in many dimensions. The paper widens the neighbourhood over the run; here it keeps its size.
+    Distance is measured in units of each range, and in many dimensions between all pairs. The paper
+    widens the neighbourhood over the run; here it keeps its size.
     """
 
     name = "nearest"
@@ -146,16 +147,35 @@ class Nearest(LocalTopology):
     def neighbours(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
     ) -> psokit.Neighbours:
-        from scipy.spatial import KDTree
-
         count = min(self.count, swarm.particles - 1)
         with np.errstate(over="ignore"):
             points = ((swarm.position - swarm.range_low) / swarm.span).clip(-_FAR, _FAR)
-        found = np.reshape(KDTree(points).query(points, count + 1)[1], (swarm.particles, -1))
+        found = _nearest(points, count + 1)
         # Among particles at one point, a particle need not be the first of its list, or in it.
         dropped = found == np.arange(swarm.particles)[:, None]
         dropped[:, -1] |= ~dropped.any(axis=1)
         return self._from_others(found[~dropped].reshape(swarm.particles, count))
+
+
+def _nearest(points: psokit.Floats, count: int) -> psokit.Indices:
+    """For each point, the rows of so many that are nearest to it, in order."""
+    size, dimensions = points.shape
+    if dimensions <= _TREE_DIMENSIONS:
+        from scipy.spatial import KDTree
+
+        return np.reshape(KDTree(points).query(points, count)[1], (size, -1))
+    # Rounded to whole numbers whose products are exact, so that any BLAS gives the same neighbours.
+    points = points - np.median(points[:: size // 16 + 1], axis=0)
+    points = np.rint(points * (2**25 / dimensions**0.5 / (np.abs(points).max() or 1.0)))
+    halves, found = np.vecdot(points, points) / 2, []
+    for block in np.array_split(points, size * size // 2**17 + 1):
+        distances = np.subtract(halves, (products := block @ points.T), out=products)
+        rows, columns = np.arange(len(block)), []
+        for _ in range(count):  # for a few, this is much quicker than a partition
+            columns.append(distances.argmin(axis=1))
+            distances[rows, columns[-1]] = np.inf
+        found.append(np.column_stack(columns))
+    return np.concatenate(found)
 
 
 class MultiSwarm(LocalTopology):

@@ -30,18 +30,18 @@ class FeasibleFirst(psokit.Ranking):
             swarm.keep_cheaper()
             return
         np.putmask(swarm.best_violation, swarm.best_cost == np.inf, np.inf)
-        if not state and (loose := feasibility.equality & ~feasibility.kept).any():
-            first = feasibility.typical_sizes(latest.excess) * loose
+        if not state and feasibility.loose.any():
+            first = feasibility.typical_sizes(latest.excess) * feasibility.loose
             begun = np.array(swarm.progress_if_known or 0.0)
             state.update(first=first, slack=first.copy(), begun=begun)
+        swarm.cost, swarm.violation = latest.cost, latest.violation.copy()
         if state:
             best_excess, slack = swarm.bests.excess, state["slack"]
             if slack.any():
                 slack = state["slack"] = _narrowed(state, best_excess, swarm, feasibility)
                 swarm.relaxed = bool(slack.any())
             swarm.best_violation[:] = feasibility.violation(best_excess, swarm.best_cost, slack)
-        swarm.cost = latest.cost
-        swarm.violation = feasibility.violation(latest.excess, latest.cost, state.get("slack", 0.0))
+            swarm.violation = feasibility.violation(latest.excess, latest.cost, slack)
         swarm.keep_better()
 
 

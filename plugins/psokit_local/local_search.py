@@ -105,7 +105,7 @@ def _follow_slopes(
         row = vicinity.functions(np.frombuffer(at))[: len(scale)]
         with np.errstate(all="ignore"):
             row = (row - offset) / scale
-        return np.where(np.isnan(row), _AWFUL, row.clip(-_AWFUL, _AWFUL))
+        return np.maximum(np.fmin(row, _AWFUL), -_AWFUL)  # type: ignore[no-any-return]
 
     def condition(kind: str, chosen: psokit.Mask, sign: float, room: Any) -> dict[str, Any]:
         rows = 1 + np.flatnonzero(chosen)

@@ -17,6 +17,7 @@ _STEP = 1e-4  # of a difference, as a share of that unit
 _ONE_SIDED = 0.05  # of that step, since the error of such a difference grows with it
 _LONG_STRIDE = 1000  # steps between two gradients, beyond which that error does not matter
 _MOST_NUMBERS = 2**21  # in each half of a batch
+_LONGEST_KEY = 400  # bytes; a longer point is remembered by its digest
 _MOST_REPEATS = 200  # calls in a row with no new point, beyond those for each variable
 
 
@@ -36,11 +37,10 @@ class Vicinity:
         self.size = len(self._free)
         self.feasibility: psokit.Feasibility | None = None
         self.best_key, self._best = (math.inf, math.inf), origin
-        self._known: dict[bytes, psokit.Floats] = {}  # a point's merit, cost and excesses
+        self._known: dict[bytes, list[float]] = {}  # a point's merit, cost and excesses
         self._repaired: dict[bytes, psokit.Floats] = {}  # where it was evaluated, if elsewhere
-        size = np.maximum(
-            np.abs(origin), 1.0
-        )  # the unit where a bound such as 1e21 stands for none
+        self._row = np.dtype((np.void, 8 * len(origin)))
+        size = np.maximum(np.abs(origin), 1.0)  # the unit where a vast bound stands for none
         self._close = np.where(size < 1e-6 * task.span, size, CLOSE * task.span)[self._free]
         self.recentre(reach)
 
@@ -100,12 +100,14 @@ class Vicinity:
             fits = at + short <= upper
             ahead, behind = np.where(fits, at + short, at), np.where(fits, at, at - short)
         blocks, most = [], min(DENSE_LIMIT, _MOST_NUMBERS // len(self._origin) + 1)
-        for chosen in np.array_split(np.arange(self.size), math.ceil(self.size / most)):
-            points = np.tile(at, (2, len(chosen), 1))
-            points[:, np.arange(len(chosen)), chosen] = ahead[chosen], behind[chosen]
-            # The point itself goes along, since SciPy will want it next.
-            both = self._table(self._visit(np.vstack((at, *points))))[1:]
-            blocks.append(np.subtract(*np.split(both, 2)).T / (ahead - behind)[chosen])
+        for first in range(0, self.size, most):
+            chosen = np.arange(first, min(first + most, self.size))
+            # The point itself goes first, since SciPy will want it next.
+            points, rows = np.empty((1 + 2 * len(chosen), self.size)), 1 + chosen - first
+            points[:] = at
+            points[rows, chosen], points[rows + len(rows), chosen] = ahead[chosen], behind[chosen]
+            table = self._table(self._visit(points))
+            blocks.append((table[rows] - table[rows + len(rows)]).T / (ahead - behind)[chosen])
         return np.hstack(blocks)
 
     def _by_regression(self, at: psokit.Floats, step: psokit.Floats) -> psokit.Floats:
@@ -127,9 +129,12 @@ class Vicinity:
         return slopes  # type: ignore[no-any-return]
 
     def _points(self, steps: psokit.Floats) -> psokit.Floats:
+        moved = np.minimum(np.maximum(self._start + steps * self._unit, self._lower), self._upper)
+        if self.size == len(self._origin):
+            return moved
         points = np.empty((len(steps), len(self._origin)))
         points[:] = self._origin
-        points[:, self._free] = (self._start + steps * self._unit).clip(self._lower, self._upper)
+        points[:, self._free] = moved
         return points
 
     def _steps_taken(self, keys: list[bytes], steps: psokit.Floats) -> psokit.Floats:
@@ -141,8 +146,11 @@ class Vicinity:
 
     def _table(self, keys: list[bytes]) -> psokit.Floats:
         width = 1 if self.feasibility is None else 1 + len(self.feasibility.labels)
+        rows = [*map(self._known.__getitem__, keys)]
+        if min(map(len, rows)) > width:
+            return np.array(rows)[:, 1:]
         table = np.full((len(keys), width), np.nan)
-        for place, row in zip(table, map(self._known.__getitem__, keys), strict=True):
+        for place, row in zip(table, rows, strict=True):
             place[: len(row) - 1] = row[1:]  # a point that failed early has no excesses
         return table
 
@@ -151,7 +159,9 @@ class Vicinity:
         if not np.isfinite(steps).all() or self._repeats > _MOST_REPEATS + 2 * self.size:
             raise Exhausted
         points = self._points(steps)
-        keys = [hashlib.blake2b(point.data, digest_size=16).digest() for point in points]
+        keys: list[bytes] = points.view(self._row).ravel().tolist()  # type: ignore[assignment]
+        if self._row.itemsize > _LONGEST_KEY:
+            keys = [hashlib.blake2b(key, digest_size=16).digest() for key in keys]
         fresh = {key: row for row, key in enumerate(keys) if key not in self._known}
         self._repeats = 0 if fresh else self._repeats + 1
         if fresh:
@@ -161,7 +171,7 @@ class Vicinity:
 
     def _note(self, keys: list[bytes], asked: psokit.Floats, trials: psokit.Trials) -> None:
         table = np.concatenate((trials.merit[:, None], trials.cost[:, None], trials.excess), 1)
-        self._known.update(zip(keys, table, strict=True))
+        self._known.update(zip(keys, table.tolist(), strict=True))
         if self._task.repair is not None:
             moved = np.flatnonzero((trials.position != asked).any(axis=1))
             self._repaired.update((keys[row], trials.position[row].copy()) for row in moved)

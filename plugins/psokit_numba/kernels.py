@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from psokit import Floats, Indices, Mask
 
+_BLOCK = 10_000  # numbers
 Words = NDArray[np.uint64]
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,9 +29,10 @@ _specialised: dict[Any, Any] = {}
 
 def specialised(kernel: F, *arguments: Any) -> F:
     """A kernel that always gets these types, without numba's look-up of them in each call."""
-    if kernel not in _specialised:
-        _specialised[kernel] = kernel.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
-    return _specialised[kernel]  # type: ignore[no-any-return]
+    key = kernel, *(getattr(argument, "ndim", 0) for argument in arguments)
+    if key not in _specialised:
+        _specialised[key] = kernel.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
+    return _specialised[key]  # type: ignore[no-any-return]
 
 
 @compiled
@@ -39,6 +41,14 @@ def _sfc64(a: Any, b: Any, c: Any, counter: Any) -> tuple[Any, Any, Any, Any, An
     word = a + b + counter
     rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
     return word, b ^ (b >> np.uint64(11)), c * np.uint64(9), rotated + word, counter + np.uint64(1)
+
+
+@compiled
+def _draw(generator: Words, words: Words) -> None:
+    a, b, c, counter = generator[0], generator[1], generator[2], generator[3]
+    for j in range(words.size):
+        words[j], a, b, c, counter = _sfc64(a, b, c, counter)
+    generator[0], generator[1], generator[2], generator[3] = a, b, c, counter
 
 
 @compiled
@@ -62,9 +72,23 @@ def _walled(
 
 
 @compiled
-def _limited(v: float, top_speed: float) -> float:
+def _moved(
+    x: float, v: float, limits: Floats, j: int, restitution: float, absorb: bool
+) -> tuple[float, float]:
+    """`limits` has a column for each coordinate, unless they are all alike."""
+    if limits.ndim == 1:
+        lower, upper, top_speed = limits[0], limits[1], limits[2]
+    else:
+        lower, upper, top_speed = limits[0, j], limits[1, j], limits[2, j]
     v = top_speed if v > top_speed else v
-    return -top_speed if v < -top_speed else v
+    v = -top_speed if v < -top_speed else v
+    return _walled(x + v, v, lower, upper, restitution, absorb)
+
+
+@compiled
+def rows_in_block(dimensions: int) -> int:
+    """Few enough to stay in the cache, and enough to make the cost of each call small."""
+    return max(_BLOCK // dimensions, 1)
 
 
 @compiled
@@ -87,38 +111,36 @@ def fly(
 ) -> bool:
     """The inertia move, the speed limit and the walls in one pass. True if all ends finite.
 
-    `guides` has a row of `leaders` for each particle, or one for all. `limits` has rows for the
-    lower bound, the upper bound and the top speed. `generator` stands at the draws for `first`.
+    `guides` has a row of `leaders` for each particle, or one for all. `limits` holds the lower
+    bound, the upper bound and the top speed. `generator` stands at the draws for row `first`.
     """
     dimensions = position.shape[1]
-    lower, upper, top_speed = limits[0], limits[1], limits[2]
-    width = 1 if per_particle else dimensions
-    words = np.empty((width + 1) // 2, dtype=np.uint64)
-    r1, r2 = words.view(np.uint16), words.view(np.uint16)[width:]
-    a, b, c, counter = generator[0], generator[1], generator[2], generator[3]
-    finite = True
-    for i in range(first, last):
+    width, block = 1 if per_particle else dimensions, rows_in_block(dimensions)
+    words = np.empty((min(block, last - first), (width + 1) // 2), dtype=np.uint64)
+    draws, finite = words.view(np.uint16), True
+    for start in range(first, last, block):
+        rows = min(block, last - start)
         # Drawn first, since the generator is serial and the arithmetic can be vectorised.
-        for j in range(words.size):
-            words[j], a, b, c, counter = _sfc64(a, b, c, counter)
-        x, v, p, g = position[i], velocity[i], best[i], leaders[guides[min(i, guides.size - 1)]]
-        # Two loops, as the compiler does not vectorise one that chooses its draws.
-        if per_particle:
-            c1_r1, c2_r2 = r1[0] * c1, r2[0] * c2
-            for j in range(dimensions):
-                step = v[j] * w + (p[j] - x[j]) * c1_r1 + (g[j] - x[j]) * c2_r2
-                step = _limited(step, top_speed[j])
-                new, v[j] = _walled(x[j] + step, step, lower[j], upper[j], restitution, absorb)
-                x[j] = new
-                finite &= abs(new) < np.inf
-        else:
-            for j in range(dimensions):
-                step = v[j] * w + (p[j] - x[j]) * (r1[j] * c1) + (g[j] - x[j]) * (r2[j] * c2)
-                step = _limited(step, top_speed[j])
-                new, v[j] = _walled(x[j] + step, step, lower[j], upper[j], restitution, absorb)
-                x[j] = new
-                finite &= abs(new) < np.inf
-    generator[0], generator[1], generator[2], generator[3] = a, b, c, counter
+        _draw(generator, words[:rows].reshape(-1))
+        x, v, p = position[start:], velocity[start:], best[start:]
+        for i in range(rows):
+            g = np.uintp(guides[min(start + i, guides.size - 1)])
+            # Two loops, as the compiler does not vectorise one that chooses its draws.
+            if per_particle:
+                c1_r1, c2_r2 = draws[i, 0] * c1, draws[i, 1] * c2
+                for j in range(dimensions):
+                    own, social = p[i, j] - x[i, j], leaders[g, j] - x[i, j]
+                    step = v[i, j] * w + own * c1_r1 + social * c2_r2
+                    x[i, j], v[i, j] = _moved(x[i, j], step, limits, j, restitution, absorb)
+            else:
+                for j in range(dimensions):
+                    own, social = p[i, j] - x[i, j], leaders[g, j] - x[i, j]
+                    r1, r2 = draws[i, j], draws[i, np.uintp(dimensions + j)]
+                    step = v[i, j] * w + own * (r1 * c1) + social * (r2 * c2)
+                    x[i, j], v[i, j] = _moved(x[i, j], step, limits, j, restitution, absorb)
+        moved = x[:rows].reshape(-1)
+        for j in range(moved.size):
+            finite &= abs(moved[j]) < np.inf
     return finite
 
 

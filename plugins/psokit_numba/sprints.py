@@ -15,8 +15,6 @@ from psokit_numba import kernels, sweeps
 from psokit_numba.steps import Wall, flight_settings, live_state
 from psokit_numba.threads import over_rows, threads_for
 
-_BLOCK = 1000  # numbers, so that a block's five arrays fit in the first cache
-
 
 def _signature(call: psokit.BareCall) -> Any:
     """The one that the ordinary path has had compiled, if it takes and gives plain numbers."""
@@ -43,12 +41,19 @@ def _signature(call: psokit.BareCall) -> Any:
     return None
 
 
+_compiled: dict[Any, Any] = {}
+
+
 def _with_pointer(kernel: Any, signature: Any, place: int, arguments: tuple[Any, ...]) -> Any:
     """A kernel that calls the function by its address, and so is compiled once for all such."""
-    kinds = [*map(numba.typeof, arguments)]
-    kinds[place] = types.FunctionType(signature)
-    with warnings.catch_warnings(action="ignore", category=numba.NumbaExperimentalFeatureWarning):
-        return kernel.compile(tuple(kinds))
+    args, limits = arguments[place + 1], arguments[place + 7][0]
+    key = kernel, signature, numba.typeof(args), limits.ndim
+    if key not in _compiled:
+        kinds = [*map(numba.typeof, arguments)]
+        kinds[place] = types.FunctionType(signature)
+        with warnings.catch_warnings(action="ignore"):  # that such pointers are experimental
+            _compiled[key] = kernel.compile(tuple(kinds))
+    return _compiled[key]
 
 
 def bind_sprint(
@@ -57,17 +62,14 @@ def bind_sprint(
     if rule.uses_progress or (signature := _signature(call)) is None:
         return None
     generator, settings = live_state(rng), flight_settings(rule, wall, swarm)()
-    block, cost = max(_BLOCK // swarm.dimensions, 1), np.empty(swarm.particles)
+    block, cost = kernels.rows_in_block(swarm.dimensions), np.empty(swarm.particles)
     own = swarm.position, swarm.velocity, swarm.best_position, cost, swarm.best_cost, swarm.improved
     shape = (block, swarm.dimensions) if call.vectorized else (swarm.dimensions,)
     # Threads would share any array among the args.
     is_threaded = threads_for(swarm) > 1 and not call.args
-    compiled: dict[Any, Any] = {}
 
     def run(kernel: Any, place: int, *arguments: Any) -> Any:
-        if kernel not in compiled:
-            compiled[kernel] = _with_pointer(kernel, signature, place, arguments)
-        return compiled[kernel](*arguments)
+        return _with_pointer(kernel, signature, place, arguments)(*arguments)
 
     def common(sprint: psokit.Sprint, words: kernels.Words) -> tuple[Any, ...]:
         fixed = call.function, call.args, np.empty(shape), block, own

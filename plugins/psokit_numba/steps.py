@@ -45,7 +45,8 @@ def flight_settings(
         if (top_speed := rule.top_speed(swarm)) is not None:
             limits[2] = top_speed
         per_particle = rule.draws_per_particle(swarm)
-        return limits, *_effect(wall), per_particle, w, c1 * DRAW_UNIT, c2 * DRAW_UNIT
+        own = limits[:, 0].copy() if (limits == limits[:, :1]).all() else limits
+        return own, *_effect(wall), per_particle, w, c1 * DRAW_UNIT, c2 * DRAW_UNIT
 
     return settings
 

@@ -99,10 +99,10 @@ def _weights(count: int, objectives: int) -> psokit.Floats:
 def _violation(pool: psokit.Trials, state: psokit.State, progress: float) -> psokit.Floats:
     """An equality has no volume, so it is first met within a band, which narrows."""
     feasibility = pool.judge.feasibility
-    if feasibility is None or not (loose := feasibility.equality & ~feasibility.kept).any():
+    if feasibility is None or not feasibility.loose.any():
         return pool.violation
     if "slack" not in state:
-        state["slack"] = feasibility.typical_sizes(pool.excess) * loose
+        state["slack"] = feasibility.typical_sizes(pool.excess) * feasibility.loose
     first, used = state["slack"], progress / _LOOSE_UNTIL
     slack = first ** (1 - used) * (feasibility.tolerance / 10) ** used if used < 1 else 0.0
     return feasibility.violation(pool.excess, pool.cost, slack)

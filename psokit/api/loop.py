@@ -25,7 +25,7 @@ from psokit.evaluation.evidence import Evidence
 from psokit.evaluation.interrupts import Interrupts
 from psokit.evaluation.scoring import Scorer
 from psokit.files import SaveError
-from psokit.problem.constraints import Info
+from psokit.problem.outcome import Info
 from psokit.problem.trials import Trials
 
 

@@ -92,7 +92,7 @@ class Ledger:
         best, feasibility = self.standing.best, self.judge.feasibility
         if trials.constraints is None or feasibility is None:
             row = trials.cheapest()
-            if trials.cost.item(row) >= best.key[1] and best.position is not None:
+            if trials.least >= best.key[1] and best.position is not None:
                 return False
         else:
             if feasibility.scale is None or self._given is not None:

@@ -88,6 +88,8 @@ class Testing(Sequence):
             self._judge(first, again[:1])
         elif usable and self._batches < 2 and self._polishing is None:
             self._first, self._batches = Trials.join([first, usable]), 2
+            if self._waits and self._tests and self._again_below == math.inf:
+                self._first, self._again_below = None, 0.0  # a mere doubt is not worth paying for
         self._standing.is_tested = not self._has_work()
 
     def _judge(self, first: Trials, again: Trials) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
@@ -40,6 +40,7 @@ class Scorer:
         self._names = self._judge.objectives if self._judge.count > 1 else None
         self._checks = checks_of(config.constraints, space, config.vectorized)
         self._doubtful_size = doubtful_size(space)
+        self._square = len(self._names or ())  # a size at which rows could be taken for columns
         self._squares = SumsOfSquares() if config.residuals else None
         self.has_objective = objective
         if objective:
@@ -60,9 +61,7 @@ class Scorer:
     def __call__(self, coordinates: Floats) -> Attempt:
         """Evaluate the first points, and all if it can. It returns exceptions, never raises."""
         started = perf_counter()
-        if self.vectorized and (
-            len(coordinates) == self._doubtful_size or self._is_square(coordinates)
-        ):
+        if self.vectorized and len(coordinates) in (self._doubtful_size, self._square):
             coordinates = coordinates[:-1]
         try:
             if self.vectorized:
@@ -84,15 +83,11 @@ class Scorer:
     def bare_call(self) -> BareCall | None:
         return self._objective.bare()
 
-    def _is_square(self, points: Sized) -> bool:
-        """Whether rows of values could not be told from columns."""
-        return self._names is not None and len(points) == len(self._names)
-
     def _group_by_group(self, coordinates: Floats) -> Results:
         """One call for each set of active variables."""
         judge, parts = Judge(self.signs, [check.constraint for check in self._checks]), []
         groups = self.space.groups(coordinates)
-        for rows in chain(*(np.split(g, [1]) if self._is_square(g) else [g] for g in groups)):
+        for rows in chain(*(np.split(g, [1]) if len(g) == self._square else [g] for g in groups)):
             points = coordinates[rows]
             results = self.read(points, self._objective.batch(points))
             parts.append(Trials(rows, points, judge).fill(results))
@@ -136,69 +131,57 @@ class Scorer:
         self, coordinates: Floats, watch: Stopwatch
     ) -> tuple[Results | None, Failure | None]:
         """It stops early after a slow point, so that this is stored before the next is begun."""
-        costs: list[Any] = []
-        columns: list[Any] = [[] for _ in self._checks]
+        rows: list[Any] = []  # each point's cost, or that and its constraint values
         vectors: list[Floats | None] = []
-        names = self._names
-        failure, all_floats, clock, due = None, not (self._checks or names), perf_counter, watch.due
+        failure, clock, due = None, perf_counter, watch.due
         try:
             returned = self._objective.each(coordinates)
             if self._squares is not None:
                 returned = map(partial(self._squares.of_point, vectors=vectors), returned)
-            if self._checks:
-                returned = self._with_constraints(coordinates, returned, columns)
-            for cost in returned:
-                # A float is safe as it is; an array may be a buffer that the next call reuses.
-                if type(cost) is not float or names:
-                    cost = returns.one_cost(cost, names)
-                    all_floats &= isinstance(cost, float)
-                costs.append(cost)
+            # A float is safe as it is; an array may be a buffer that the next call reuses.
+            is_read = bool(self._checks or self._names)
+            if is_read:
+                returned = map(returns.one_cost, returned, repeat(self._names))
+            if self._checks:  # each point's are taken right after its cost, to share any cache
+                sources = [check.each(coordinates) for check in self._checks]
+                returned = zip(returned, *sources, strict=False)
+            for row in returned:
+                rows.append(row if is_read or type(row) is float else returns.one_cost(row))
                 if clock() > due:
-                    if watch.lap(len(costs)):
+                    if watch.lap(len(rows)):
                         break
                     due = watch.due
             else:
-                if len(costs) < len(coordinates):
+                if len(rows) < len(coordinates):
                     raise RuntimeError("it raised StopIteration")
         except BaseException as error:
             failure = as_failure(error, located=True)
-        if not (count := len(costs)):
+        if not (count := len(rows)):
             return None, failure
         seconds = watch.seconds(count, has_failed=failure is not None)
-        if all_floats:
-            results = Results(np.fromiter(costs, np.float64, count)[:, None])
-        else:
-            done = [column[:count] for column in columns]
-            results = self._results(
-                *returns.costs(costs, count, names), done, returns.infos(costs, count)
-            )
+        costs, *columns = map(list, zip(*rows, strict=True)) if self._checks else [rows]
+        try:
+            values, from_outcomes, info = np.fromiter(costs, np.float64, count)[:, None], None, None
+        except (TypeError, ValueError):  # there are `Outcome`s, or several values
+            (values, from_outcomes), info = returns.of_points(costs), returns.infos(costs, count)
+        results = self._results(values, from_outcomes, columns, info)
         results.seconds = seconds
         if vectors:
             results.residuals = as_rows(vectors[:count])
         return results, failure
 
-    def _with_constraints(
-        self, coordinates: Floats, returned: Iterator[Any], columns: list[Any]
-    ) -> Iterator[Any]:
-        """Take each point's constraints right after its cost, so that they can share a cache."""
-        sources = [check.each(coordinates) for check in self._checks]
-        costs = map(returns.one_cost, returned, repeat(self._names))
-        for cost, *row in zip(costs, *sources, strict=False):
-            for column, value in zip(columns, row, strict=True):
-                column.append(value)
-            yield cost
-
     def _results(
         self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any], info: Any
     ) -> Results:
-        usable = self._judge.usable(values)
-        if (from_outcomes is None and not columns) or not usable.any():
+        if (from_outcomes is None and not columns) or not (
+            usable := self._judge.usable(values)
+        ).any():
             return Results(values, None, (), info)
         pairs = zip(self._checks, columns, strict=True)
         tables = [check.as_table(column, len(values)) for check, column in pairs]
         tables.append(np.empty((len(values), 0)) if from_outcomes is None else from_outcomes)
         widths = tuple(table.shape[1] for table in tables)
-        whole = np.hstack(tables)
+        whole = np.concatenate(tables, axis=1)
         whole[~usable] = np.nan  # as above, so that the grouping of points changes nothing
         return Results(values, whole, widths, info)
 

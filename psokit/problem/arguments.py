@@ -59,6 +59,9 @@ def _named_columns(space: Space, coordinates: Floats) -> dict[str, Any]:
 class ArrayCall(Call):
     """A function of one point as an array, whether or not the variables have names."""
 
+    def batch(self, coordinates: Floats) -> Any:
+        return self.function(self.space.flat(coordinates))
+
     def each(self, coordinates: Floats) -> Iterator[Any]:
         return map(self.function, self.space.flat(coordinates))
 

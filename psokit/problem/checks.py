@@ -12,7 +12,7 @@ from psokit.errors import ConfigError
 from psokit.options.base import explained
 from psokit.problem import returns
 from psokit.problem.arguments import ArrayCall, Calling
-from psokit.problem.constraints import Constraint
+from psokit.problem.constraints import Constraint, Linear
 from psokit.problem.numbers import WrongShape, as_array
 from psokit.problem.space import Space
 
@@ -32,19 +32,23 @@ class Check:
 
     def __init__(self, constraint: Constraint, index: int, space: Space, vectorized: bool) -> None:
         self.constraint, self.label = constraint, constraint.label(index)
-        self._doubtful_size = doubtful_size(space)
+        self._doubtful_size, self._width = doubtful_size(space), -1
         with explained(key=f"constraints.{index}"):
             if constraint.takes_array and space.conditions is not None:
                 raise ConfigError("an array cannot leave out inactive variables: take them by name")
             self._call = (
-                ArrayCall(constraint.function, space, vectorized=False)
+                ArrayCall(constraint.function, space, isinstance(constraint.function, Linear))
                 if constraint.takes_array
                 else Calling(space, vectorized).bind(constraint.function)
             )
 
     def each(self, coordinates: Floats) -> Iterator[Any]:
         """Its values at each point. Unless it is vectorized, it is called as they are taken."""
-        return iter(self._batch(coordinates)) if self._call.vectorized else self._each(coordinates)
+        if not self._call.vectorized:
+            return self._each(coordinates)
+        table = self._batch(coordinates)
+        rows: list[Any] = (table[:, 0] if table.shape[1] == 1 else table).tolist()
+        return iter(rows)
 
     def table(self, coordinates: Floats) -> Floats:
         """Its values at all the points, as rows."""
@@ -54,7 +58,9 @@ class Check:
     def as_table(self, values: Any, count: int) -> Floats:
         try:
             table = returns.constraint_table(values, count)
-            self.constraint.limits(table.shape[1])  # checks their number
+            if table.shape[1] != self._width:
+                self.constraint.limits(table.shape[1])  # checks their number
+                self._width = table.shape[1]
         except ValueError as error:
             raise ConstraintFailed(self.label) from error
         return table

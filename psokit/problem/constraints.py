@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -16,63 +14,6 @@ from psokit.arrays import Floats
 from psokit.errors import ConfigError
 from psokit.options.base import Model, explained
 from psokit.options.references import Function
-from psokit.problem.numbers import as_array, in_row_order, numbers
-
-Info = dict[str, Any]
-
-
-def _storable(value: Any) -> Any:
-    """A copy that JSON can hold, so that it is the same after a resume and from any worker."""
-    if hasattr(value, "tolist"):
-        value = in_row_order(value).tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _storable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_storable(item) for item in value]
-    if isinstance(value, str | int | float | None):
-        return value
-    return float(value) if hasattr(value, "__float__") else str(value)
-
-
-def _copied(cost: Any) -> Any:
-    labels = list(cost.keys()) if hasattr(cost, "keys") else []
-    if labels and all(isinstance(label, str) for label in labels):  # objectives, by name
-        return {label: _copied(cost[label]) for label in labels}
-    return numbers(in_row_order(cost))[()]
-
-
-@dataclass(frozen=True, init=False)
-class Outcome:
-    """A cost, with constraint values and further outputs from the same simulation.
-
-    With several objectives, `cost` is a sequence or a dict. Each constraint value must be `<= 0`.
-    `info` holds numbers, text, and lists or arrays of those,
-    by name. A vectorized objective may return one for the whole batch, in which the cost, each
-    constraint and each entry of `info` hold n values.
-    """
-
-    cost: Any
-    constraints: Any
-    info: Info | None
-
-    def __init__(
-        self, cost: Any, constraints: Any = (), info: Mapping[str, Any] | None = None
-    ) -> None:
-        if not isinstance(info, Mapping | None):
-            raise TypeError(f"info must be a dict (got {type(info).__name__})")
-        object.__setattr__(self, "info", _storable(info) if info else None)
-        # Copied, because a simulation may reuse its buffers.
-        object.__setattr__(self, "cost", cost if isinstance(cost, float | int) else _copied(cost))
-        is_list = isinstance(constraints, list | tuple)
-        rows = (
-            [as_array(in_row_order(row)) for row in constraints]
-            if is_list
-            else [as_array(constraints)]
-        )
-        if any(row.dtype == bool for row in rows):
-            raise ValueError("a constraint is a number that must be <= 0, not true or false")
-        object.__setattr__(self, "constraints", np.array(rows if is_list else rows[0], ndmin=1))
-
 
 _Number = Annotated[float, AllowInfNan(True)]
 _Limit = Annotated[
@@ -164,6 +105,18 @@ def read_constraints(given: Any) -> tuple[Constraint, ...]:
     return tuple(constraints)
 
 
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """The function of SciPy's `LinearConstraint`. It takes a point, or a batch of them."""
+
+    matrix: Any
+
+    def __call__(self, x: Any) -> Any:
+        if isinstance(self.matrix, np.ndarray):  # a matrix product would round by the batch's size
+            return np.vecdot(np.asarray(x, dtype=np.float64)[..., None, :], np.asarray(self.matrix))
+        return (self.matrix @ np.asarray(x, dtype=np.float64).T).T
+
+
 def _read_constraint(entry: Any) -> Constraint:
     if isinstance(entry, Constraint):
         return entry
@@ -174,7 +127,7 @@ def _read_constraint(entry: Any) -> Constraint:
             raise ConfigError("keep_feasible differs between its rows: split it in two")
         function = getattr(entry, "fun", np.asarray)
         if hasattr(entry, "A"):
-            function = partial(operator.matmul, entry.A)
+            function = Linear(entry.A)
         limits = {
             "lower": entry.lb,
             "upper": entry.ub,

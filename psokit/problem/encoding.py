@@ -325,7 +325,8 @@ def _shown(value: Any) -> str:
 
 
 def _within(numbers: Any, low: Any, high: Any) -> Any:
-    if np.any((numbers < low) | (numbers > high)):
+    is_outside = (numbers < low) | (numbers > high)
+    if is_outside is not False and np.any(is_outside):  # NumPy is slow on one number
         raise ConfigError(
             f"{_shown(numbers)} is outside the bounds, {_shown(low)} to {_shown(high)}"
         )

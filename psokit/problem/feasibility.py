@@ -40,6 +40,9 @@ class Feasibility:
         self.kept = np.repeat([*(each.keep_feasible for each in constraints), False], self.widths)
         """Which columns are of constraints with `keep_feasible`."""
         self.equality = self.lower == self.upper
+        self.loose = self.equality & ~self.kept
+        """The equalities that a search has to meet by itself."""
+        self._has_equality = bool(self.equality.any())
         self.scale: Floats | None = None
         self.tolerance = np.zeros(len(self.labels))
 
@@ -55,7 +58,9 @@ class Feasibility:
     def excess(self, values: Floats) -> Floats:
         """For (n, k) constraint values; +inf where one is NaN."""
         above = values - self.upper
-        excess: Floats = np.where(self.equality, above, np.fmax(self.lower - values, above))
+        excess: Floats = np.fmax(self.lower - values, above)
+        if self._has_equality:
+            np.copyto(excess, above, where=self.equality)
         if not np.isfinite(excess).all():
             unlimited = (excess == -np.inf) & ~self.equality
             excess[~np.isfinite(excess)] = np.inf
@@ -63,8 +68,8 @@ class Feasibility:
         return excess
 
     def beyond_tolerance(self, excess: Floats, slack: Floats | float = 0.0) -> Floats:
-        beyond: Floats = np.where(self.equality, np.abs(excess), excess) - (self.tolerance + slack)
-        return beyond
+        sizes = np.where(self.equality, np.abs(excess), excess) if self._has_equality else excess
+        return sizes - (self.tolerance + slack)
 
     @np.errstate(over="ignore")
     def violation(self, excess: Floats, cost: Floats, slack: Floats | float = 0.0) -> Floats:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from psokit.arrays import Floats
 
+FLOATS = frozenset((float, np.float64))
+
 
 class Unreadable(ValueError):
     """A function returned something other than real numbers of the right shape."""

@@ -11,7 +11,7 @@ from psokit.arrays import Floats
 from psokit.errors import ConfigError
 from psokit.options.strategy import Strategy
 from psokit.problem.arguments import Call, Calling
-from psokit.problem.constraints import Info
+from psokit.problem.outcome import Info
 
 
 class Objective(Strategy):

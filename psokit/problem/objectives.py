@@ -11,7 +11,7 @@ import numpy as np
 
 from psokit.arrays import Floats
 from psokit.errors import ConfigError
-from psokit.problem.numbers import Unreadable, WrongCount, WrongShape, in_row_order, numbers
+from psokit.problem.numbers import FLOATS, Unreadable, WrongCount, WrongShape, in_row_order, numbers
 
 MOST_OBJECTIVES = 20
 SIGNS = {"minimize": 1.0, "maximize": -1.0}
@@ -61,8 +61,11 @@ def signs_by_name(objectives: Objectives | None, direction: str) -> dict[str, fl
     return dict.fromkeys(names or ["fun"], SIGNS[direction])
 
 
-def values_of_point(returned: Any, names: Sequence[str]) -> Floats:
+def values_of_point(returned: Any, names: Sequence[str]) -> Floats | tuple[float, ...]:
     """One NaN or infinity may stand for all, where a simulation gives up."""
+    is_listed = type(returned) in (tuple, list) and len(returned) == len(names)
+    if is_listed and FLOATS.issuperset(map(type, returned)):
+        return tuple(returned)
     values = numbers(_in_order(returned, names)).reshape(-1)
     if values.size == 1 and not math.isfinite(values.item()):
         return np.full(len(names), np.nan)

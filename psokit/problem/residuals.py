@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats
-from psokit.problem.constraints import Outcome
 from psokit.problem.numbers import Unreadable, WrongShape, in_row_order, numbers
+from psokit.problem.outcome import Outcome
 
 _MOST_AT_ONCE = 2**19  # residuals
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psokit.arrays import Floats
-from psokit.problem.constraints import Outcome
 from psokit.problem.numbers import (
     Unreadable,
     WrongShape,
@@ -18,6 +18,7 @@ from psokit.problem.numbers import (
     numbers,
 )
 from psokit.problem.objectives import NotAsMany, values_of_batch, values_of_point
+from psokit.problem.outcome import Outcome, is_of_floats, unpacked
 
 _SEVERAL = ". To trade several values off, give the option `objectives`"
 Names = Sequence[str] | None
@@ -26,14 +27,15 @@ Names = Sequence[str] | None
 
 def one_cost(returned: Any, names: Names = None) -> Any:
     """The cost or the `Outcome` of one point, in a form that its function can no longer change."""
+    if isinstance(returned, float) and not names:
+        return returned
     if isinstance(returned, Outcome):
-        return Outcome(
-            one_cost(returned.cost, names), numbers(returned.constraints).reshape(-1), returned.info
-        )
+        if type(returned) is Outcome and is_of_floats(returned) and not names:
+            return returned
+        constraints = numbers(returned.constraints).reshape(-1)
+        return Outcome(one_cost(returned.cost, names), constraints, returned.info)
     if names:
         return values_of_point(returned, names)
-    if isinstance(returned, float):
-        return returned
     if isinstance(returned, Mapping):
         raise NotAsMany(f"expected one number for the point, but got a dict{_SEVERAL}")
     array = numbers(returned)
@@ -57,7 +59,7 @@ def costs(returned: Any, count: int, names: Names = None) -> tuple[Floats, Float
         return values, columns.reshape(-1, count).T
     constraints = None
     if isinstance(returned, list | tuple) and not {Outcome, dict}.isdisjoint(map(type, returned)):
-        returned, constraints = _split([one_cost(entry, names) for entry in returned])
+        returned, constraints = of_points([one_cost(entry, names) for entry in returned])
     if names:
         return values_of_batch(returned, count, names), constraints
     if isinstance(returned, Mapping):
@@ -88,19 +90,20 @@ def infos(returned: Any, count: int) -> NDArray[np.object_] | None:
     return np.fromiter(each, dtype=object) if any(each) else None
 
 
-def _split(entries: Sequence[Any]) -> tuple[list[float], Floats | None]:
-    width = max(len(getattr(entry, "constraints", ())) for entry in entries)
-    values = [getattr(entry, "cost", entry) for entry in entries]
-    table = np.full((len(entries), width), np.nan)
-    for row, value, entry in zip(table, values, entries, strict=True):
-        constraints = getattr(entry, "constraints", ())
-        if len(constraints) == width:
-            row[:] = constraints
-        elif np.isfinite(value).all():  # a simulation that gives up need not invent any
-            raise Unreadable(
-                f"the number of constraint values changed between {width} and {len(constraints)}"
-            )
-    return values, table if width else None
+def of_points(entries: list[Any]) -> tuple[Floats, Floats | None]:
+    """As `costs`, for what `one_cost` has given."""
+    own, rows = unpacked(entries)
+    values, widths = np.array(own, dtype=np.float64).reshape(len(own), -1), set(map(len, rows))
+    if not (width := max(widths)):
+        return values, None
+    if len(widths) > 1:  # a simulation that gives up need not invent constraint values
+        for row, own_values in zip(rows, values, strict=True):
+            if len(row) != width and np.isfinite(own_values).all():
+                raise Unreadable(
+                    f"the number of constraint values changed between {width} and {len(row)}"
+                )
+        rows = [row if len(row) == width else [np.nan] * width for row in rows]
+    return values, np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, width)
 
 
 def constraint_table(returned: Any, count: int) -> Floats:
@@ -122,6 +125,11 @@ def constraint_values(returned: Any) -> Any:
 
 
 def constraint_numbers(returned: Any) -> Floats:
-    if as_array(returned).dtype == bool:
+    array = as_array(returned)
+    if array.dtype == bool:
         raise Unreadable("expected a number to compare with the limits, but got true or false")
-    return numbers(returned)
+    return (
+        array
+        if array.dtype == np.float64 and not hasattr(returned, "filled")
+        else numbers(returned)
+    )

@@ -54,9 +54,9 @@ class Trials:
     """A batch of trials. Its arrays are for reading."""
 
     __slots__ = (
-        *("_cheapest", "_cost", "_excess", "_ids"),
+        *("_cheapest", "_cost", "_excess", "_ids", "_violation"),
         *("causes", "constraints", "info", "judge", "position", "seconds", "size", "values"),
-        "residuals",
+        *("least", "residuals"),
     )
 
     def __init__(self, ids: int | Indices, position: Floats, judge: Judge) -> None:
@@ -73,6 +73,7 @@ class Trials:
         """A row for each trial, only in a fit and for a searcher that `uses_residuals`."""
         self._cost: Floats | None = None
         self._excess: Floats | None = None
+        self._violation: tuple[object, Floats] | None = None  # with the scale that it is in
 
     def __len__(self) -> int:
         return self.size
@@ -120,17 +121,18 @@ class Trials:
         return self.values.item(row) if self.judge.count == 1 else self.values[row].copy()
 
     def cheapest(self) -> int:
-        """The first row with the least cost, feasible or not."""
+        """The first row with the least cost, feasible or not. That cost is then in `least`."""
         if self._cost is None:
             if self.judge.count > 1:
                 cost = self.costs[:, 0]
             else:
                 cost = self.values.ravel() if self.judge.sign > 0 else -self.values.ravel()
             row = int(cost.argmin()) if self.size else 0
-            if self.size and math.isnan(cost.item(row)):  # argmin finds any NaN
+            least = cost.item(row) if self.size else math.inf
+            if least != least:  # argmin finds any NaN
                 cost = np.fmin(cost, np.inf)
-                row = int(cost.argmin())
-            self._cost, self._cheapest = cost, row
+                least = cost.item(row := int(cost.argmin()))
+            self._cost, self._cheapest, self.least = cost, row, least
         return self._cheapest
 
     @property
@@ -156,15 +158,16 @@ class Trials:
         feasibility = self.judge.feasibility
         if feasibility is None or self.constraints is None:
             return np.where(self.cost < np.inf, 0.0, np.inf)
-        return feasibility.violation(self.excess, self.cost)
+        if self._violation is None or self._violation[0] is not feasibility.scale:
+            self._violation = feasibility.scale, feasibility.violation(self.excess, self.cost)
+        return self._violation[1]
 
     def first(self) -> tuple[int, comparing.Key]:
         """The best row, and its violation and cost."""
         if self.constraints is not None:
             return comparing.first(self.cost, self.violation)
         row = self.cheapest()
-        cost = self.cost.item(row)
-        return row, (0.0, cost) if cost < math.inf else comparing.WORST
+        return row, (0.0, self.least) if self.least < math.inf else comparing.WORST
 
     @property
     def order(self) -> Indices:
@@ -245,7 +248,7 @@ class Trials:
             self.constraints = np.full((self.size, given.shape[1]), np.nan)
         if self.constraints is not None:
             self.constraints[rows] = np.nan if given is None else given[source_rows]
-        self._cost = self._excess = None
+        self._cost = self._excess = self._violation = None
 
     def rows(self) -> list[Row]:
         table = (

@@ -14,8 +14,8 @@ from psokit.arrays import Floats, Indices, Saved
 from psokit.errors import ConfigError
 from psokit.options.schedule import NO_HORIZON
 from psokit.problem.comparing import WORST, Key
-from psokit.problem.constraints import Info
 from psokit.problem.judge import Judge
+from psokit.problem.outcome import Info
 from psokit.problem.repair import Repair
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
