@@ -48,16 +48,11 @@ class Interrupted(KeyboardInterrupt):
     result: Any = None
 
 
-_MOST_OFFERED = 32
-
-
 def suggest(word: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else all of them."""
     known = sorted(known)
     if nearest := difflib.get_close_matches(str(word).lower(), known, n=1):
         return f"Did you mean {nearest[0]!r}?"
-    if len(known) > _MOST_OFFERED:
-        return f"There are {len(known):,} to choose from, such as {', '.join(known[:5])}."
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
 
 

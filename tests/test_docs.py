@@ -18,7 +18,7 @@ from support import EXAMPLES, ROOT, write
 import psokit
 from psokit_default import Logistic
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 CONFIGS = sorted([*EXAMPLES.glob("*.toml"), *EXAMPLES.glob("*.yaml")])
 approx = pytest.approx
 
@@ -95,13 +95,25 @@ def test_page(page, cli, monkeypatch):
             tomllib.loads(code)
         for command in re.findall(r"^\$ psokit ([^>\n]*)", code, re.M):
             cli(*shlex.split(command, comments=True))
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists() and (not anchor or anchor in anchors_of(linked)), (target, anchor)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_the_strategy_reference_is_current(cli):
     page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     assert cli("describe", "--all").stdout == page
+
+
+def test_the_python_reference_is_current_and_has_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert runpy.run_path(str(ROOT / "docs" / "write_api.py"))["page"]() == page
+    assert [name for name in psokit.__all__ if f"`psokit.{name}`" not in page] == []
 
 
 def test_every_option_is_documented():

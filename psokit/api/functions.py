@@ -120,6 +120,7 @@ def _maximizing(function: Callable[P, Result]) -> Callable[P, Result]:
 
 
 maximize = _maximizing(minimize)
+"""As `minimize`, for the highest value. Every value, `target` too, keeps its sign."""
 
 
 def run(config: str | Path | Mapping[str, Any] | Config, /, **overrides: Any) -> Result:

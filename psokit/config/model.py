@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from psokit.config.misplaced import advice
 from psokit.errors import ConfigError
 from psokit.options.base import Model, plain
 from psokit.options.references import Function, RelativePath, absolute
@@ -110,13 +111,6 @@ _Objectives = Annotated[
 _Args = Annotated[
     Any, PlainValidator(_read_args), _Data, WithJsonSchema({"type": ["array", "object"]})
 ]
-
-
-_MISPLACED = {
-    "bounds": "unknown option. Did you mean 'space'?",
-    "maxiter": "unknown option. Did you mean 'iterations'?",
-    "algorithms": "this is a study: use `psokit compare`",
-}
 
 
 class Role(Flag):
@@ -267,8 +261,9 @@ class Config(Model):
     @model_validator(mode="before")
     @classmethod
     def _redirect(cls, options: Any) -> Any:
-        for key in _MISPLACED.keys() & (options.keys() if isinstance(options, Mapping) else ()):
-            raise ConfigError(_MISPLACED[key], key)
+        for key in options if isinstance(options, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ConfigError(advice(str(key), options[key], cls.model_fields), str(key))
         return options
 
     @field_validator("plugins", mode="before")

@@ -18,6 +18,7 @@ from psokit.engine.front import FrontSoFar
 from psokit.engine.history import History
 from psokit.engine.trial_log import LoggedTrials, tabulate
 from psokit.errors import ConfigError, suggest
+from psokit.markup import html_table
 from psokit.options.base import explained, plain
 from psokit.problem.dominance import balanced, hypervolume
 from psokit.problem.judge import Judge
@@ -183,6 +184,13 @@ class Result:
 
     def summary(self, variables: int = 12) -> str:
         """A few lines for people, with at most this many of the variables."""
+        return "\n".join(f"{key:>9}: {value}" for key, value in self._shown(variables))
+
+    def _repr_html_(self) -> str:
+        front = self.front._repr_html_() if self._front else ""
+        return html_table((), self._shown(30)) + front
+
+    def _shown(self, variables: int) -> list[tuple[str, str]]:
         shown = {
             "success": self.success,
             "message": self.message,
@@ -196,7 +204,7 @@ class Result:
             "nit": self.nit,
             "seed": self.seed,
         }
-        return "\n".join(f"{key:>9}: {value}" for key, value in shown.items())
+        return [(key, str(value)) for key, value in shown.items()]
 
 
 def about_point(best: Best, space: Space, judge: Judge) -> dict[str, Any]:

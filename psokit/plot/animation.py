@@ -1,6 +1,8 @@
 """The swarm moving over a two-dimensional objective."""
 
+from base64 import b64encode
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from matplotlib.animation import PillowWriter
@@ -23,10 +25,33 @@ def check_two_dimensional(space: Space) -> None:
         raise ConfigError("an animation needs exactly two numeric variables, neither fixed")
 
 
+class Animation(bytes):
+    """A GIF, which plays in a notebook."""
+
+    def _repr_html_(self) -> str:
+        return f'<img src="data:image/gif;base64,{b64encode(self).decode()}" alt="The swarm">'
+
+    def __repr__(self) -> str:
+        return f"<Animation: a GIF of {len(self):,} bytes>"
+
+
 def animate(
-    result: Result, path: str | Path, ax: Axes | None = None, *, frames: int = 50, grid: int = 50
-) -> Axes:
-    """Write a GIF. The contour costs `grid`² more evaluations; `grid=0` leaves it out."""
+    result: Result,
+    path: str | Path | None = None,
+    ax: Axes | None = None,
+    *,
+    frames: int = 50,
+    grid: int = 50,
+) -> Axes | Animation:
+    """Write a GIF and return the axes, or with no `path` return the GIF, for a notebook to play.
+
+    The contour costs `grid`² more evaluations; `grid=0` leaves it out.
+    """
+    if path is None:
+        with TemporaryDirectory() as folder:
+            path, ax = Path(folder, "swarm.gif"), ax or Figure(layout="constrained").subplots()
+            animate(result, path, ax, frames=frames, grid=grid)
+            return Animation(path.read_bytes())
     positions, space = recorded_positions(result), space_of(result)
     check_two_dimensional(space)
     ax = axes_or_new(ax)

@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psokit.arrays import Mask
-from psokit.errors import ConfigError, suggest
+from psokit.errors import ConfigError, counted, suggest
 from psokit.files import replacing
+from psokit.markup import html_table
 from psokit.options.base import plain
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
+_ENDS, _MOST_SHOWN = 5, 30  # rows at each end, and columns, in a notebook
 
 
 class Table:
@@ -74,9 +76,26 @@ class Table:
             columns[name] = ["" if b else c for c, b in zip(columns[name], is_blank, strict=True)]
         return zip(*columns.values(), strict=True)
 
+    def _repr_html_(self) -> str:
+        """The first and the last rows."""
+        size, names = len(self), self.columns[:_MOST_SHOWN]
+        shown = (
+            range(size) if size <= 2 * _ENDS else [*range(_ENDS), None, *range(size - _ENDS, size)]
+        )
+        rows = (
+            ["…" if row is None else _brief(self[name][row]) for name in names] for row in shown
+        )
+        return html_table(
+            names, rows, f"{counted(size, 'row')}, {counted(len(self.columns), 'column')}"
+        )
+
     def __repr__(self) -> str:
         shown = ", ".join(self.columns[:20]) + ", ..." * (len(self._columns) > 20)
         return f"<Table of {len(self):,} rows: {shown}>"
+
+
+def _brief(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else as_text(value)[:60]
 
 
 def as_values(column: NDArray[Any]) -> list[Any]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats
+from psokit.markup import html_table
 from psokit.studies import statistics
 from psokit.studies.runs import TARGETS, marks
 from psokit.studies.store import Store
@@ -108,6 +109,11 @@ class Comparison:
                 line += f" The ranks {finding} (Friedman's p = {self.friedman_p:.2g}{rough})."
             lines.append(line)
         return lines
+
+    def _repr_html_(self) -> str:
+        rows = ([c.problem, c.algorithm, f"{c.median:.6g}", c.verdict] for c in self.cells)
+        verdict = html_table((), ([line] for line in self.verdict()))
+        return verdict + html_table(["problem", "algorithm", "median", "verdict"], rows)
 
     def __repr__(self) -> str:
         return "\n".join(self.verdict()) or f"<Comparison of {len(self.cells)} cells>"

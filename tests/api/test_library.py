@@ -324,3 +324,32 @@ def test_costs_and_constraints_may_be_tensors(wrap, vectorized):
     assert psokit.minimize(
         lambda x: wrap(sphere(x)), BOX, vectorized=vectorized, iterations=0
     ).success
+
+
+@pytest.mark.parametrize(
+    ("option", "advice"),
+    [
+        ({"inertia": 0.5}, "inertia: this belongs inside `velocity`, as in velocity={'name': 'in"),
+        ({"c1": 1.5}, "velocity={'name': 'inertia', 'cognitive': 1.5}"),
+        ({"restitution": 0.0}, "inside `boundary`"),
+        ({"n_trials": 50}, "Did you mean 'max_evaluations'?"),
+        ({"zebra": 1}, "unknown option. `help(psokit.minimize)` lists the options."),
+    ],
+)
+def test_a_misplaced_option_is_told_where_it_belongs(option, advice):
+    with pytest.raises(psokit.ConfigError) as error:
+        psokit.minimize(sphere, BOX, **option)
+    assert advice in str(error.value) and len(str(error.value)) < 200
+
+
+def test_a_notebook_shows_results_tables_and_animations_with_text_as_text():
+    def objective(**x):
+        return psokit.Outcome(x["<a>"] ** 2, info={"note": "<script>"})
+
+    options = {"iterations": 3, "particles": 5, "record_positions": True, "seed": 1}
+    result = psokit.minimize(objective, {"<a>": (-1, 1), "b": (0, 1)}, **options)
+    shown = [result, result.trials, psokit.plot.animate(result, frames=2, grid=0)]
+    summary, table, animation = (each._repr_html_() for each in shown)
+    assert repr(result.fun) in summary and "&lt;a&gt;" in summary
+    assert table.count("<tr>") == 12 and "20 rows" in table and "<script>" not in table
+    assert "data:image/gif;base64,R0lGOD" in animation
