@@ -2,7 +2,7 @@
 
     python tests/benchmarks/mixed.py [kernels] [mixint]
 
-docs/variables.md has the method and the results.
+docs/benchmarks/quality.md has the method and the results.
 """
 
 import contextlib

@@ -2,6 +2,7 @@
 
     python tests/benchmarks/small_budgets.py run --out DIR [--solvers ...] [--suites ...]
     python tests/benchmarks/small_budgets.py report --out DIR
+    python tests/benchmarks/small_budgets.py time
 
 Each finished run is a file in the --out folder and is not repeated. `--instances` makes fewer runs,
 for the slow peers: a comparison uses the runs that both sides have made.
@@ -10,6 +11,7 @@ for the slow peers: a comparison uses the runs that both sides have made.
 import argparse
 import contextlib
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -101,16 +103,27 @@ def _designs(names: list[str], own: dict, theirs: dict) -> str:
     return "; ".join(cells)
 
 
+def own_times() -> None:
+    """On Rosenbrock's function, with as many evaluations as the model is ever given."""
+    for size in (2, 5, 10, 20, 50):
+        budget, started = min(100 * size, 1500), time.perf_counter()
+        objective = {"name": "rosenbrock", "dimensions": size, "shift": True}
+        psokit.minimize(objective, preset="adaptive", max_evaluations=budget, seed=1)
+        print(f"{size} variables: {1e3 * (time.perf_counter() - started) / budget:.1f} ms each")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("command", choices=("run", "report"))
-    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("command", choices=("run", "report", "time"))
+    parser.add_argument("--out", type=Path, default=Path("runs"))
     parser.add_argument("--solvers", nargs="+", choices=SOLVERS, default=list(SOLVERS))
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--instances", type=int, default=5)
     arguments = parser.parse_args()
+    if arguments.command == "time":
+        return own_times()
     instances = range(FIRST_INSTANCE, FIRST_INSTANCE + arguments.instances)
     for suite in arguments.suites if arguments.command == "run" else ():
         for solver in arguments.solvers:

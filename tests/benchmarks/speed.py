@@ -246,13 +246,6 @@ def rules():
         print(f"{choice!s:32} {time / 50 * 1e6:8.0f} µs  {time / times[0]:5.1f}×")
 
 
-def default():
-    for size in ((100, 2), (100, 30), (1000, 100)):
-        runs = (ours(size, "numpy", iterations=1000, preset=p) for p in (None, "canonical"))
-        plus, bare = race(*runs, repeats=3)
-        print(f"the default at {size}: {plus:.3f} s, {plus / bare:.1f}× the bare swarm")
-
-
 def scaling():
     for options in ({}, {"topology": "ring"}):
         for particles in (1000, 10_000, 100_000):
@@ -266,7 +259,6 @@ PARTS = {
     "jax": against_jax,
     "threads": threads,
     "rules": rules,
-    "default": default,
     "scaling": scaling,
 }
 

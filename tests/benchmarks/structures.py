@@ -2,7 +2,7 @@
 
     python tests/benchmarks/structures.py
 
-Each seed is another random problem. docs/variables.md has the method and the results.
+Each seed is another random problem. docs/benchmarks/quality.md has the method and the results.
 """
 
 from collections.abc import Callable
