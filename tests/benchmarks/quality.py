@@ -5,7 +5,7 @@
     python tests/benchmarks/quality.py overhead
 
 Each finished run is a file in the --out folder and is not repeated, so a folder can be filled in
-stages. Delete a solver's files after changing it. docs/benchmarks/quality.md has the method and the results.
+stages. Delete a solver's files after changing it. docs/benchmarks/quality.md has the results.
 """
 
 import argparse
