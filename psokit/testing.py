@@ -15,8 +15,9 @@ import numpy as np
 
 from psokit.arrays import State
 from psokit.config.model import Config
+from psokit.config.plan import Plan, SwarmPlan
 from psokit.config.registry import load_registry
-from psokit.config.resolve import Plan, SwarmPlan, make_plan
+from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, PluginError, counted
 from psokit.evaluation.parcel import Parcel

@@ -30,12 +30,14 @@ def canonical_plus(
         "patience": 2.0,  # this swarm swings widely before it gains
         "max_growth": 1,  # so that as many iterations never take more evaluations
         "descents": descents,
+        "alternatives": [{"velocity": "learned-axes"}],
+        "under_noise": 0,  # the textbook rule follows one particle, which is only the luckiest
     }
     if space is not None and space.arranged.any():  # an order has no slope to descend
-        stepping = {"share": 10.0, "size": 0.4, "start": "at-best", "tries": 200, "alternative": 0}
+        stepping = {"share": 10.0, "size": 0.4, "start": "at-best", "tries": 200, "alternative": 1}
         restart["roles"].insert(1, stepping)
         rule = {"name": "annealing", "cooling": 300 * variables}
-        restart["alternatives"] = [{"velocity": rule}]
+        restart["alternatives"].append({"velocity": rule})
     fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
     return {
         "particles": min(fitting, _TEXTBOOK),

@@ -112,9 +112,16 @@ class Portfolio(psokit.Restart):
         le=1e6,
         description="No swarm has more than this many times the particles of the first.",
     )
+    under_noise: int | None = Field(
+        default=None,
+        ge=0,
+        description="The alternative to fly once noise is found, if not the run's own strategies.",
+    )
     descents: Descents | None = Field(default=None, description="Local searches; by default, none.")
 
     def check(self, parts: psokit.Parts) -> None:
+        if self.under_noise is not None and self.under_noise >= len(self.alternatives):
+            raise ValueError(f"`alternatives` has no {self.under_noise}, for `under_noise`")
         for index, role in enumerate(self.roles):
             if role.alternative is not None and role.alternative >= len(self.alternatives):
                 raise ValueError(
@@ -158,9 +165,9 @@ class Portfolio(psokit.Restart):
     ) -> psokit.NewSwarm | None:
         if swarm.relaxed:  # its bests are not yet judged as the record is
             return None
+        if swarm.noise and (suited := self._against_noise(swarm, state, rng)) is not None:
+            return suited
         if endings.is_in_noise(swarm):
-            if (larger := self._against_noise(swarm, state, rng)) is not None:
-                return larger
             is_late = swarm.evaluations > (swarm.budget or math.inf) / 2
             if swarm.iteration < _NOISY_LIFE or is_late:
                 return None
@@ -207,17 +214,19 @@ class Portfolio(psokit.Restart):
     def _against_noise(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
     ) -> psokit.NewSwarm | None:
-        """A swarm that is large enough to average the noise away, unless this one is."""
+        """A swarm that is fit to average the noise away, unless this one is."""
         left = 20 * swarm.evaluations if swarm.budget is None else swarm.budget - swarm.evaluations
         size = round(
             min(0.6 * math.sqrt(max(left, 0)), state["first_size"].item() * self.max_growth)
         )
-        if 2 * swarm.particles >= size:
+        is_suited = self.under_noise is None or state.get("noisy_at") == state["begun_at"]
+        is_small = 2 * swarm.particles < size and endings.is_in_noise(swarm)
+        if (is_suited and not is_small) or size < _FEWEST:
             return None
-        state["role"][()] = 0
+        state["role"][()], state["noisy_at"] = 0, state["begun_at"].copy()
         radius = 3 * (swarm.position.std(axis=0) / swarm.span).mean()
         centre = swarm.best_position.mean(axis=0).clip(swarm.lower, swarm.upper)
-        return psokit.NewSwarm(size, position=_around(centre, radius, size, swarm, rng))
+        return psokit.NewSwarm(size, self.under_noise, _around(centre, radius, size, swarm, rng))
 
     def _next_turn(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator

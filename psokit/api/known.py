@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats, Indices
-from psokit.config.resolve import Plan, SwarmPlan
+from psokit.config.plan import Plan, SwarmPlan
 from psokit.engine.assembly import Start
 from psokit.errors import ConfigError, counted
 from psokit.evaluation.evidence import Evidence

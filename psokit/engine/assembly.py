@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from psokit.arrays import Floats, Saved
-from psokit.config.resolve import Plan
+from psokit.config.plan import Plan
 from psokit.engine.generators import Generators
 from psokit.engine.ledger import Ledger
 from psokit.engine.measuring import Measuring
 from psokit.engine.noise import Testing
 from psokit.engine.opening import Opening
 from psokit.engine.plugin_search import PluginSearch
+from psokit.engine.polishing import Polishing
 from psokit.engine.recall import Recall
 from psokit.engine.reviewing import Reviewing
-from psokit.engine.sequence import Sequence
 from psokit.engine.swarm_search import SwarmSearch
 from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, Searcher
@@ -65,7 +65,7 @@ def open_search(plan: Plan, ledger: Ledger, rngs: Generators, start: Start | Non
         most = plan.opening.reserve(task, task.budget)
         search = Opening(first, open_main, task.now, most, particles)
     if plan.polish is not None:
-        search = Sequence(search, plan.polish, task, rngs["polish"])
+        search = Polishing(search, plan.polish, task, rngs["polish"])
     noisy = plan.config.noisy
     recalls = noisy is False or (noisy == "auto" and _may_repeat(plan, task))
     if recalls or start is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from psokit.arrays import Floats, Saved, State
-from psokit.config.resolve import SwarmPlan
+from psokit.config.plan import SwarmPlan
 from psokit.engine.blame import blame
 from psokit.engine.plugin_search import PluginSearch
 from psokit.problem.trials import Trials

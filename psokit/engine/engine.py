@@ -16,7 +16,7 @@ from time import perf_counter
 import numpy as np
 
 from psokit.arrays import Floats, Saved
-from psokit.config.resolve import Plan
+from psokit.config.plan import Plan
 from psokit.engine import stopping
 from psokit.engine.account import Account
 from psokit.engine.assembly import Start, open_search

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats, Indices, Saved, State
-from psokit.config.resolve import SwarmPlan
+from psokit.config.plan import SwarmPlan
 from psokit.engine.blame import blame, blaming
 from psokit.engine.generators import Generators
 from psokit.problem.arguments import BareCall

@@ -11,7 +11,7 @@ import math
 from numpy.random import Generator
 
 from psokit.arrays import Floats, Saved, State
-from psokit.engine.sequence import Sequence
+from psokit.engine.interludes import Interludes
 from psokit.problem import uncertainty
 from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, Searcher
@@ -42,18 +42,14 @@ class _Stencil(Searcher):
         )
 
 
-class Measuring(Sequence):
+class Measuring(Interludes):
     """`target` is the cost that ends the run."""
 
     def __init__(self, main: Search, task: Task, rng: Generator, target: float) -> None:
         super().__init__(main, _Stencil(), task, rng)
-        self._size, self._target = self._polish.reserve(task, None), target
+        self._size, self._target = self._guest.reserve(task, None), target
         self._cost, self._quiet_since = math.inf, 0
         self._note_best()
-
-    def _left(self) -> float:
-        standing = self._standing
-        return (standing.max_evaluations or math.inf) - standing.evaluations - standing.awaited
 
     def _has_work(self) -> bool:
         best, measured = self._standing.best, self._standing.uncertainty
@@ -68,7 +64,7 @@ class Measuring(Sequence):
 
     def _room(self) -> float:
         standing, measured = self._standing, self._standing.uncertainty
-        quiet = standing.evaluations - max(self._quiet_since, self._last_polish[1])
+        quiet = standing.evaluations - max(self._quiet_since, self._last[1])
         is_due = quiet >= _PATIENCE * self._size or standing.best.key <= (0, self._target)
         if (is_due or (measured and measured.bend)) and self._has_work():
             return 0
@@ -93,9 +89,6 @@ class Measuring(Sequence):
         if not math.isclose(cost, self._cost, rel_tol=_GAIN):
             self._cost, self._quiet_since = cost, standing.evaluations
         standing.is_settled = cost > self._target or not self._has_work()
-
-    def remark(self, evaluations: int) -> str:
-        return self._main.remark(evaluations)
 
     def save(self) -> Saved:
         return super().save() | {"cost": self._cost, "quiet_since": self._quiet_since}

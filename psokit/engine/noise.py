@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from psokit.arrays import Floats, Saved, State
-from psokit.engine.sequence import Sequence
+from psokit.engine.interludes import Interludes
 from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, Searcher
 from psokit.search.task import Task
@@ -34,7 +34,7 @@ class _Repeat(Searcher):
         state["is_told"] = True
 
 
-class Testing(Sequence):
+class Testing(Interludes):
     """It repeats the best of the first points, and sets `standing.noise` if the results differ.
 
     If it `waits` for a second batch, the test may cost nothing: a swarm's leader often stands
@@ -67,7 +67,7 @@ class Testing(Sequence):
         return self._first.position[self._first.first()[0]].copy()  # type: ignore[no-any-return]
 
     def conclude(self) -> Floats | None:
-        return super().conclude() if self._polishing else self._main.conclude()
+        return super().conclude() if self._interlude else self._main.conclude()
 
     def tell(self, trials: Trials) -> None:
         if self._again_below:
@@ -86,7 +86,7 @@ class Testing(Sequence):
                 self._first, self._batches = usable or None, 1
         elif again := trials[(trials.position == self._origin()).all(axis=1)]:
             self._judge(first, again[:1])
-        elif usable and self._batches < 2 and self._polishing is None:
+        elif usable and self._batches < 2 and self._interlude is None:
             self._first, self._batches = Trials.join([first, usable]), 2
             if self._waits and self._tests and self._again_below == math.inf:
                 self._first, self._again_below = None, 0.0  # a mere doubt is not worth paying for
@@ -110,9 +110,6 @@ class Testing(Sequence):
             self._again_below = 0.01 * apart[0] / _JITTER  # it may be slight only beside this cost
         elif self._tests < _MOST_TESTS and _may_coincide(fresh.item(0), table[:, 0]):
             self._again_below = math.inf
-
-    def remark(self, evaluations: int) -> str:
-        return self._main.remark(evaluations)
 
     def save(self) -> Saved:
         own = {"tests": self._tests, "batches": self._batches, "again_below": self._again_below}

@@ -13,8 +13,8 @@ from numpy.random import Generator
 
 from psokit.arrays import Floats, Saved
 from psokit.engine.candidates import candidates
+from psokit.engine.interludes import Interludes
 from psokit.engine.review import LEAST_SIZE, Review
-from psokit.engine.sequence import Sequence
 from psokit.problem.trials import Trials
 from psokit.search.searcher import Search
 from psokit.search.task import Task
@@ -22,7 +22,7 @@ from psokit.search.task import Task
 _MOST_NUMBERS = 2**20  # of the recent trials that are kept
 
 
-class Reviewing(Sequence):
+class Reviewing(Interludes):
     """It does nothing until `standing.noise` is set. `target` is the cost that ends the run."""
 
     def __init__(self, main: Search, task: Task, rng: Generator, target: float) -> None:
@@ -31,22 +31,18 @@ class Reviewing(Sequence):
         self._recent: list[Trials] = []  # the main search's, oldest first
         self._count = 0  # of those
 
-    def _left(self) -> float:
-        standing = self._standing
-        return (standing.max_evaluations or math.inf) - standing.evaluations - standing.awaited
-
     def _has_work(self) -> bool:
         standing = self._standing
         if standing.noise is None or standing.best.key[1] == math.inf or self._left() < 2:
             return False
-        return standing.evaluations > self._last_polish[1]
+        return standing.evaluations > self._last[1]
 
     def _room(self) -> float:
         standing = self._standing
         if standing.noise is None:
             return math.inf
-        before_last = self._left() - self._polish.reserve(self._task, standing.max_evaluations)
-        ended, done = self._last_polish[1], standing.evaluations
+        before_last = self._left() - self._guest.reserve(self._task, standing.max_evaluations)
+        ended, done = self._last[1], standing.evaluations
         if standing.best.key <= (0, self._target):
             is_due = done - ended >= max(2 * LEAST_SIZE, ended // 5)
         elif standing.max_evaluations is None:  # it may end at any time
@@ -57,7 +53,7 @@ class Reviewing(Sequence):
 
     def _room_beside(self) -> float:
         # Enough is kept for this review, and for the last.
-        kept = self._polish.reserve(self._task, self._standing.max_evaluations)
+        kept = self._guest.reserve(self._task, self._standing.max_evaluations)
         return self._left() - 2 * kept
 
     def _origin(self) -> Floats:
@@ -65,7 +61,7 @@ class Reviewing(Sequence):
         return candidates(self._task, recent, self._rng)
 
     def tell(self, trials: Trials) -> None:
-        if self._standing.noise is not None and self._polishing is None:
+        if self._standing.noise is not None and self._interlude is None:
             self._keep(trials)
         super().tell(trials)
 
@@ -83,9 +79,6 @@ class Reviewing(Sequence):
         most = _MOST_NUMBERS // (self._task.dimensions + 4)
         while self._count > most and len(self._recent) > 1:
             self._count -= len(self._recent.pop(0))
-
-    def remark(self, evaluations: int) -> str:
-        return self._main.remark(evaluations)
 
     def save(self) -> Saved:
         recent = Trials.join(self._recent).save() if self._recent else None

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from time import perf_counter
 
-from psokit.config.resolve import Plan, SwarmPlan
+from psokit.config.plan import Plan, SwarmPlan
 from psokit.engine.engine import Engine
 from psokit.problem.arguments import BareCall
 

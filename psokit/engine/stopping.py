@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from time import perf_counter
 
-from psokit.config.resolve import Plan
+from psokit.config.plan import Plan
 from psokit.errors import counted
 from psokit.search.task import Best, Standing
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from psokit.arrays import Floats, Indices, Saved, State
 from psokit.config.model import MAX_SWARM_SIZE
-from psokit.config.resolve import SwarmPlan
+from psokit.config.plan import SwarmPlan
 from psokit.engine.blame import blame, blaming
 from psokit.engine.descent import Descending
 from psokit.engine.flight import Flight

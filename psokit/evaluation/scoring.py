@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats
-from psokit.config.resolve import Plan
+from psokit.config.plan import Plan
 from psokit.errors import ConfigError, ObjectiveError
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.stopwatch import Stopwatch

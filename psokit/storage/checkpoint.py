@@ -12,7 +12,7 @@ from typing import Any
 
 from psokit.arrays import Saved
 from psokit.config.model import Horizon
-from psokit.config.resolve import Earlier, Plan, stage_of
+from psokit.config.plan import Earlier, Plan, stage_of
 from psokit.errors import ConfigError, PsokitError, summarise
 from psokit.files import replacing
 from psokit.storage.archive import read_archive, write_archive

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from psokit.config.model import Config, Role, options_for
-from psokit.config.resolve import Plan
+from psokit.config.plan import Plan
 from psokit.storage.digests import code_digest, data_digest, file_digest
 
 

@@ -110,7 +110,7 @@ class _Format1:
             pending["queued"] = asked[out:].save() if out < len(points) else None
             search |= {"placed": False, "is_out": True, "iterations": self._iterations + 1}
         if self._header["config"]["polish"] is not None:
-            unpolished = {"polishing": None, "polished": (np.inf, np.inf), "last_polish": (0, 0)}
+            unpolished = {"interlude": None, "polished": (np.inf, np.inf), "last": (0, 0)}
             cut = {"proposed": 0, **_NO_TRIALS}
             search = {"main": search, "cut": cut, "spent": 0, **unpolished}
         return {

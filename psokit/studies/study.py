@@ -17,8 +17,9 @@ from pydantic import Field
 
 from psokit.config.formats import read_file, with_option
 from psokit.config.model import Config, Role, options_for
+from psokit.config.plan import Plan
 from psokit.config.registry import load_registry
-from psokit.config.resolve import BASE_PRESET, Plan, make_plan
+from psokit.config.resolve import BASE_PRESET, make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, suggest
 from psokit.evaluation.scoring import Scorer
