@@ -34,6 +34,9 @@ class ConfigError(PsokitError, ValueError):
 class PluginError(PsokitError):
     """A plugin failed to load, or broke its contract during a run."""
 
+    result: Any = None
+    """The best so far, if a run was under way."""
+
 
 class ObjectiveError(PsokitError):
     """The objective, a constraint or the callback failed. `result` is the best so far."""

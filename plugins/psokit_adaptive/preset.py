@@ -29,8 +29,10 @@ def adaptive(
         return pareto(variables, budget, objectives, workers)
     d = max(variables, 1)
     particles = _particles(d, budget)
+    is_modelled = not residuals and not (space is not None and space.arranged.any())
+    model = opening(d, budget, workers, _MOST_MODELLED * is_modelled)
     if space is not None and space.arranged.sum() >= np.clip(space.numeric.sum(), 5, 10):
-        return _for_arrangements(space, budget)
+        return _for_arrangements(space, budget) | {"opening": model}
     first, *others = _roles(d)
     restart: dict[str, Any] = {
         "name": "portfolio",
@@ -46,11 +48,10 @@ def adaptive(
         "velocity": "learned-axes",
         "boundary": "bounce",
         "restart": restart,
-        "polish": _polish(d, budget, residuals),
+        "opening": model,
+        "polish": _polish(d, budget, residuals, model["evaluations"]),
         "noisy": "auto",
     }
-    if not residuals and (model := opening(d, budget, workers, _MOST_MODELLED)):
-        options |= {"opening": model, "polish": _polish(d, budget, False, model["evaluations"])}
     if space is not None:
         _fit_discrete(options, space, budget)
     return options
@@ -123,7 +124,7 @@ def _shrinking(d: int, budget: int | None, first_size: int) -> list[dict[str, An
     return [{"life": life, "size": size, "alternative": _SHRINKING}]
 
 
-def _polish(d: int, budget: int | None, is_fit: bool, taken: int = 0) -> dict[str, Any] | bool:
+def _polish(d: int, budget: int | None, is_fit: bool, taken: int) -> dict[str, Any] | bool:
     # "auto" ends with Nelder-Mead, which is of use on a few variables only. SLSQP learns a d × d
     # matrix, so on many it is "auto" again: L-BFGS-B, unless there are constraints.
     method = "slsqp" if 5 < d <= MOST_CORRELATED and not is_fit else "auto"

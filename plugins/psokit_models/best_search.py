@@ -42,8 +42,8 @@ class BestSearch(ModelSearch):
         self._landscape: Landscape | None = None
 
     def _has_ended(self) -> bool:
-        """It gives up where a bound such as 1e21, which stands for none, dwarfs the centre."""
-        if self._centre < 0 or self._still_to_scatter() > 0:
+        """It gives up if it is stuck where a bound such as 1e21 dwarfs the centre."""
+        if self._centre < 0 or self._failures <= 2 * self._cube.size + 4:
             return False
         sizes = np.maximum(np.abs(self._trials.position[self._centre]), 1.0)
         return bool((sizes < _VAST * self._task.span).any())

@@ -137,12 +137,15 @@ def _fitted_by(model: OwnModel, points: psokit.Floats, values: psokit.Floats) ->
     """A user's model of each column, in units of that column's own spread."""
     spreads = np.ptp(values, axis=0)
     shares = (values - values[0]) / np.where(spreads > 0, spreads, 1.0)
-    models = [model(points.copy(), column.copy()) for column in shares.T]
+    try:
+        models = [model(points.copy(), column.copy()) for column in shares.T]
+    except Exception as error:
+        raise ValueError(f"your `model` raised {error!r} for {len(points)} points") from error
 
     def predict(others: psokit.Floats) -> psokit.Floats:
         table = np.array([np.ravel(each(others)) for each in models], dtype=np.float64).T
         if table.shape != (len(others), len(models)) or not np.isfinite(table).all():
-            raise ValueError("its `model` must predict one finite number for each row of points")
+            raise ValueError("your `model` must predict one finite number for each row of points")
         return table + values[0] / np.where(spreads > 0, spreads, 1.0)  # type: ignore[no-any-return]
 
     return predict

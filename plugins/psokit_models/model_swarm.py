@@ -25,7 +25,7 @@ class ModelSwarm(psokit.Searcher):
     batch: int = Field(default=2, ge=1, description="The points that it proposes at once.")
     evaluations: int | None = Field(
         default=None,
-        ge=1,
+        ge=0,
         description="As an opening, the evaluations after which it ends; by default 100 for each "
         "coordinate.",
     )
@@ -42,7 +42,7 @@ class ModelSwarm(psokit.Searcher):
             raise ValueError(f"it models {MOST_COORDINATES} coordinates at most")
 
     def reserve(self, task: psokit.Task, max_evaluations: int | None) -> int:
-        return self.evaluations or 100 * task.dimensions
+        return 100 * task.dimensions if self.evaluations is None else self.evaluations
 
     def open(self, task: psokit.Task, rng: Generator) -> psokit.Search:
         search = BestSearch if task.judge.count == 1 else FrontSearch

@@ -45,6 +45,10 @@ class ModelSearch(psokit.Search):
     def _learn(self, lengths: list[float]) -> None:
         """Take note of the latest trials, which had these lengths as candidates."""
 
+    @property
+    def reconsiders(self) -> bool:
+        return bool(self._out)  # or else what is queued is `x0`
+
     def _has_ended(self) -> bool:
         return False
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -13,6 +13,7 @@ import psokit
 from psokit_default import PulledRule
 from psokit_numba import kernels, sweeps
 from psokit_numba.steps import Wall, flight_settings, live_state
+from psokit_numba.sweeps import DONE, EVALUATED, LEADER, MOVED
 from psokit_numba.threads import over_rows, threads_for
 
 
@@ -44,16 +45,25 @@ def _signature(call: psokit.BareCall) -> Any:
 _compiled: dict[Any, Any] = {}
 
 
-def _with_pointer(kernel: Any, signature: Any, place: int, arguments: tuple[Any, ...]) -> Any:
+def _with_pointer(kernel: Any, signature: Any, arguments: tuple[Any, ...]) -> Any:
     """A kernel that calls the function by its address, and so is compiled once for all such."""
-    args, limits = arguments[place + 1], arguments[place + 7][0]
+    args, _, _, _, _, (limits, *_), _, _ = arguments[0]
     key = kernel, signature, numba.typeof(args), limits.ndim
     if key not in _compiled:
         kinds = [*map(numba.typeof, arguments)]
-        kinds[place] = types.FunctionType(signature)
+        kinds[1] = types.FunctionType(signature)
         with warnings.catch_warnings(action="ignore"):  # that such pointers are experimental
             _compiled[key] = kernel.compile(tuple(kinds))
     return _compiled[key]
+
+
+class _Share(NamedTuple):
+    """How the work on some rows ended."""
+
+    least: int
+    progress: psokit.Indices
+    generator: kernels.Words
+    error: Exception | None
 
 
 def bind_sprint(
@@ -62,40 +72,50 @@ def bind_sprint(
     if rule.uses_progress or (signature := _signature(call)) is None:
         return None
     generator, settings = live_state(rng), flight_settings(rule, wall, swarm)()
-    block, cost = kernels.rows_in_block(swarm.dimensions), np.empty(swarm.particles)
-    own = swarm.position, swarm.velocity, swarm.best_position, cost, swarm.best_cost, swarm.improved
-    shape = (block, swarm.dimensions) if call.vectorized else (swarm.dimensions,)
-    # Threads would share any array among the args.
-    is_threaded = threads_for(swarm) > 1 and not call.args
+    moving = swarm.position, swarm.velocity, swarm.best_position
+    arrays = *moving, np.empty(swarm.particles), swarm.best_cost, swarm.improved
+    shape = (kernels.rows_in_block(swarm.dimensions),) * call.vectorized + (swarm.dimensions,)
+    width = 1 if rule.draws_per_particle(swarm) else swarm.dimensions
 
-    def run(kernel: Any, place: int, *arguments: Any) -> Any:
-        return _with_pointer(kernel, signature, place, arguments)(*arguments)
+    def run(first: int, last: int, sprint: psokit.Sprint, kernel: Any, *rest: Any) -> _Share:
+        words, guide = generator.copy(), sprint.best_position
+        kernels.skip_rows(first, words, width)
+        progress, sign = np.array([first, first, 0, sprint.leader]), swarm.latest.judge.sign
+        shared = call.args, np.empty(shape), arrays, guide, words, settings, sign, progress
+        arguments = shared, call.function, *rest
+        compiled, least, error = _with_pointer(kernel, signature, arguments), -1, None
+        try:
+            least = compiled(*arguments)
+        except Exception as raised:
+            error = raised
+        if least < 0:
+            only = np.zeros(1, dtype=np.intp)
+            kernels.fly(progress.item(MOVED), last, *moving, guide, only, words, *settings)
+        return _Share(least, progress, words, error)
 
-    def common(sprint: psokit.Sprint, words: kernels.Words) -> tuple[Any, ...]:
-        fixed = call.function, call.args, np.empty(shape), block, own
-        return *fixed, sprint.best_position, words, settings, swarm.latest.judge.sign
+    def conclude(sprint: psokit.Sprint, shares: list[_Share]) -> None:
+        generator[:] = shares[-1].generator
+        if broken := next((share for share in shares if share.least < 0), None):
+            sprint.evaluated, sprint.error = broken.progress.item(EVALUATED), broken.error
 
     def alone(sprint: psokit.Sprint) -> None:
         outputs = sprint.values, sprint.positions, sprint.records
-        limits = sprint.leader, sprint.target, sprint.patience, sprint.stall
-        ended = run(sweeps.sweeps, 0, *common(sprint, generator), *outputs, *limits)
-        sprint.done, sprint.leader, sprint.is_broken_off = ended
-
-    def share(first: int, last: int, sprint: psokit.Sprint) -> tuple[int, kernels.Words]:
-        words = generator.copy()
-        kernels.skip_rows(first, words, 1 if rule.draws_per_particle(swarm) else swarm.dimensions)
-        return run(sweeps.sweep, 2, first, last, *common(sprint, words), sprint.values[0]), words
+        limits = sprint.target, sprint.patience, sprint.stall, sprint.is_due
+        share = run(0, swarm.particles, sprint, sweeps.sweeps, outputs, limits)
+        sprint.done, sprint.leader = share.progress.item(DONE), share.progress.item(LEADER)
+        conclude(sprint, [share])
 
     def on_threads(sprint: psokit.Sprint) -> None:
         """One iteration, which is long enough to be worth a call of its own."""
-        record = swarm.best_cost.item(sprint.leader)
-        rows, generators = zip(*over_rows(share, swarm, sprint), strict=True)
-        generator[:], least = generators[-1], min(rows, key=swarm.best_cost.item)
-        sprint.is_broken_off = min(rows) < 0
-        if not sprint.is_broken_off:
+        record, values = swarm.best_cost.item(sprint.leader), sprint.values[0]
+        shares = over_rows(lambda a, b: run(a, b, sprint, sweeps.sweep, a, b, values), swarm)
+        conclude(sprint, shares)
+        if sprint.evaluated is None:
+            least = min((share.least for share in shares), key=swarm.best_cost.item)
             if swarm.best_cost[least] < record:
                 sprint.leader, sprint.best_position[0] = least, swarm.best_position[least]
             sprint.done, sprint.records[0] = 1, swarm.best_cost[sprint.leader]
             sprint.positions[:1] = swarm.position
 
-    return on_threads if is_threaded else alone
+    # Threads would share any array among the args.
+    return on_threads if threads_for(swarm) > 1 and not call.args else alone

@@ -1,63 +1,70 @@
 """Whole iterations, with a compiled objective inside the loop.
 
 A *sweep* moves a few rows, evaluates them and updates their bests while they are in the cache.
+Its `progress` says where it stands, so that an iteration can be finished after an exception.
 """
 
 from typing import Any
 
 import numpy as np
 
-from psokit import Floats, Mask
-from psokit_numba.kernels import Words, compiled, fly, update_bests
+from psokit import Floats, Indices, Mask
+from psokit_numba.kernels import Words, compiled, fly, rows_in_block, update_bests
+
+MOVED, EVALUATED, DONE, LEADER = range(4)  # the places in `progress`
+Arrays = tuple[Floats, Floats, Floats, Floats, Floats, Mask]
+"""The positions, velocities, best positions, costs and best costs, and `improved`."""
 
 
 @compiled
-def _evaluate(function: Any, args: Any, points: Floats, spare: Floats, values: Floats) -> bool:
+def _copy(source: Floats, target: Floats) -> None:
+    for j in range(source.size):  # which is quicker than numba's assignment to a slice
+        target[j] = source[j]
+
+
+@compiled
+def _evaluate(
+    function: Any, args: Any, points: Floats, spare: Floats, values: Floats, progress: Indices
+) -> bool:
     """The function gets a copy in `spare`: a row of it, or a block. False if it miscounts."""
     if spare.ndim == 1:
         for i in range(len(points)):
             for j in range(spare.size):
                 spare[j] = points[i, j]
             values[i] = function(spare, *args)
+            progress[EVALUATED] += 1
         return True
-    source, target = points.reshape(-1), spare.reshape(-1)
-    for j in range(source.size):
-        target[j] = source[j]
+    _copy(points.reshape(-1), spare.reshape(-1))
     returned = function(spare[: len(points)], *args)
-    for i in range(min(len(returned), len(values))):
-        values[i] = returned[i]
-    return len(returned) == len(values)
+    if len(returned) != len(values):
+        return False
+    _copy(returned, values)
+    progress[EVALUATED] += len(values)
+    return True
 
 
 @compiled
 def sweep(
+    shared: tuple[Any, Floats, Arrays, Floats, Words, Any, float, Indices],
+    function: Any,
     first: int,
     last: int,
-    function: Any,
-    args: Any,
-    spare: Floats,
-    block: int,
-    swarm: tuple[Floats, Floats, Floats, Floats, Floats, Mask],
-    guide: Floats,
-    generator: Words,
-    settings: Any,
-    sign: float,
     values: Floats,
 ) -> int:
     """One iteration for these rows. Returns the first with the least best cost.
 
-    If a position is not finite or the function fails, it only moves the rest, and returns -1.
+    It breaks off with -1 at a position that is not finite, or if the function miscounts.
     """
-    position, velocity, best, cost, best_cost, improved = swarm
-    least, leader = first, np.zeros(1, dtype=np.intp)
+    args, spare, arrays, guide, generator, settings, sign, progress = shared
+    position, velocity, best, cost, best_cost, improved = arrays
+    least, leader, block = first, np.zeros(1, dtype=np.intp), rows_in_block(best.shape[1])
+    progress[EVALUATED] = first
     for start in range(first, last, block):
-        end = min(start + block, last)
-        is_sound = fly(start, end, position, velocity, best, guide, leader, generator, *settings)
-        if is_sound and least >= 0:
-            is_sound = _survives(function, args, position[start:end], spare, values[start:end])
-        if not is_sound or least < 0:
-            least = -1
-            continue
+        end = progress[MOVED] = min(start + block, last)
+        if not fly(start, end, position, velocity, best, guide, leader, generator, *settings):
+            return -1
+        if not _evaluate(function, args, position[start:end], spare, values[start:end], progress):
+            return -1
         for i in range(start, end):
             cost[i] = np.inf if np.isnan(values[i]) else sign * values[i]
         own = update_bests(start, end, cost, improved, best_cost, position, best)
@@ -66,56 +73,27 @@ def sweep(
 
 
 @compiled
-def _survives(function: Any, args: Any, points: Floats, spare: Floats, values: Floats) -> bool:
-    try:
-        return _evaluate(function, args, points, spare, values)
-    except Exception:  # the ordinary path meets it again, and reports it
-        return False
-
-
-@compiled
 def sweeps(
+    shared: tuple[Any, Floats, Arrays, Floats, Words, Any, float, Indices],
     function: Any,
-    args: Any,
-    spare: Floats,
-    block: int,
-    swarm: tuple[Floats, Floats, Floats, Floats, Floats, Mask],
-    guide: Floats,
-    generator: Words,
-    settings: Any,
-    sign: float,
-    values: Floats,
-    positions: Floats,
-    records: Floats,
-    leader: int,
-    target: float,
-    patience: int,
-    stall: int,
-) -> tuple[int, int, bool]:
-    """As many iterations as there are `records`, which get the leader's cost after each.
-
-    `values` and `positions` get a row for each iteration, as far as they go. Returns the count of
-    whole iterations, the leader, and whether a further one was moved but not evaluated.
-    """
-    position, _, best, _, best_cost, _ = swarm
-    record = best_cost[leader]
+    outputs: tuple[Floats, Floats, Floats],
+    limits: tuple[float, int, int, Mask],
+) -> int:
+    """Iterations, with the outputs and the limits of a `Sprint`. Returns -1 if one breaks off."""
+    _, _, (position, _, best, _, best_cost, _), guide, _, _, _, progress = shared
+    (values, positions, records), (target, patience, stall, is_due) = outputs, limits
+    record = best_cost[progress[LEADER]]
     for done in range(len(records)):
-        own = values[min(done, len(values) - 1)]
-        least = sweep(
-            0, len(best), function, args, spare, block, swarm, guide, generator, settings, sign, own
-        )
+        least = sweep(shared, function, 0, len(best), values[min(done, len(values) - 1)])
         if least < 0:
-            return done, leader, True
+            return -1
         if done < len(positions):
-            source, copy = position.reshape(-1), positions[done].reshape(-1)
-            for j in range(source.size):
-                copy[j] = source[j]
+            _copy(position.reshape(-1), positions[done].reshape(-1))
         stall += 1
         if best_cost[least] < record:
-            leader, record, stall = least, best_cost[least], 0
-            for j in range(best.shape[1]):
-                guide[0, j] = best[leader, j]
-        records[done] = record
-        if record <= target or stall >= patience:
-            return done + 1, leader, False
-    return len(records), leader, False
+            progress[LEADER], record, stall = least, best_cost[least], 0
+            _copy(best[least], guide[0])
+        records[done], progress[DONE] = record, done + 1
+        if record <= target or stall >= patience or is_due[0]:
+            break
+    return 0

@@ -41,6 +41,8 @@ def last_numbers(file: IO[bytes], count: int, or_more: bool = False) -> list[flo
         raise ValueError("is empty")
     line = lines[-1].removeprefix(codecs.BOM_UTF8).decode(errors="replace")
     words = [_in_plain_spelling(word) for word in line.lower().split()]
+    if words == ["nan"]:  # a program that gives up need not invent the other numbers
+        words *= count
     are_numbers = all(map(_NUMBER.fullmatch, words))
     if len(words) < count or (len(words) > count and not or_more) or not are_numbers:
         expected = "one number" if count == 1 else f"{count} numbers with spaces between them"

@@ -19,7 +19,7 @@ from psokit.engine import stopping
 from psokit.engine.engine import Engine
 from psokit.engine.result import Result
 from psokit.engine.sprinting import Sprinter, may_sprint
-from psokit.errors import Interrupted, ObjectiveError
+from psokit.errors import Interrupted, ObjectiveError, PluginError
 from psokit.evaluation.evaluator import Evaluator
 from psokit.evaluation.evidence import Evidence
 from psokit.evaluation.interrupts import Interrupts
@@ -27,6 +27,7 @@ from psokit.evaluation.scoring import Scorer
 from psokit.files import SaveError
 from psokit.problem.outcome import Info
 from psokit.problem.trials import Trials
+from psokit.swarm.kernels import Sprint
 
 
 class Loop:
@@ -62,12 +63,18 @@ class Loop:
                 cleanup.callback(self._save)
                 if self._bar is not None:
                     cleanup.enter_context(self._bar)
-                self._search(engine)
+                call = self._scorer.bare_call() if may_sprint(self.plan) else None
+                self._search(
+                    engine, cleanup.enter_context(closing(Sprinter(engine, call))) if call else None
+                )
                 self._show(finished=True)
         except KeyboardInterrupt:
             interrupted = Interrupted("interrupted: the best so far is in .result")
             interrupted.result = engine.result(stopping.INTERRUPTED)
             raise interrupted from None
+        except PluginError as error:
+            error.result = engine.result(stopping.FAILED)
+            raise
         except ObjectiveError as error:
             error.result = engine.result(stopping.FAILED)
             if self._session.path is not None and not error.result.nfev:
@@ -76,17 +83,15 @@ class Loop:
         result, remark = engine.result(), self._evaluator.remark()
         return replace(result, message=f"{result.message} {remark}") if remark else result
 
-    def _search(self, engine: Engine) -> None:
+    def _search(self, engine: Engine, sprinter: Sprinter | None) -> None:
         evaluator, interrupts = self._evaluator, self._interrupts
         attended = (
             self._bar is not None or self._session.path is not None or self._infos is not None
         )
         ask, tell = (self._ask, self._tell) if attended else (engine.ask, engine.tell)
-        call = self._scorer.bare_call() if may_sprint(self.plan) else None
-        sprinter = call and Sprinter(engine, call)
         while engine.stop is None:
-            if sprinter is not None and sprinter.sprint():
-                self._after_sprint()
+            if sprinter is not None and (sprint := sprinter.sprint()):
+                self._after_sprint(sprint)
                 continue
             evaluator.submit(ask(evaluator.room))
             if interrupts.held is not None:
@@ -104,9 +109,12 @@ class Loop:
             tell(trials)
         interrupts.release()
 
-    def _after_sprint(self) -> None:
+    def _after_sprint(self, sprint: Sprint) -> None:
         if self._session.journal is not None:
             self._session.journal.fall_behind()
+        if sprint.is_broken_off and (begun := self.engine.ask(math.inf)):
+            for trials in self._evaluator.take_over(begun, sprint):
+                self._tell(trials)
         self._interrupts.release()
         self._attend()
 

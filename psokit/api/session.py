@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
@@ -114,6 +115,7 @@ class Session:
         old, now = stored.fingerprint, self._fingerprint
         if (witnesses := self.engine.whole_ledger().witnesses()) is None:
             return
+        evidence = replace(evidence, noise=self.engine.ledger.standing.noise or 0.0)
         checked = witnesses[:1] if (old.code, old.data) == (now.code, now.data) else witnesses
         ordinary = witnesses[-1:] if len(witnesses) > 1 else None
         if doubt := evidence.disagreement(checked, ordinary, old.data in (None, now.data)):

@@ -176,7 +176,9 @@ def _values_in(sheet: Sheet, columns: dict[str, Sequence[Any]], row: int) -> Any
     cells = {name: column[row] for name, column in columns.items()}
     if "failed" in (str(cell).lower() for cell in cells.values()):
         return math.nan
-    if any(map(is_blank, cells.values())):
+    if missing := [name for name, cell in cells.items() if is_blank(cell)]:
+        if len(missing) < len(cells):
+            say(f"{sheet.place(row)} is left for later, since it has no {', '.join(missing)}.")
         return None
     values = [sheet.number(cell, row, name) for name, cell in cells.items()]
     return values[0] if len(values) == 1 else values

@@ -12,16 +12,17 @@ from psokit.errors import listed
 
 # What pyswarms, SciPy, Optuna, pymoo and scikit-learn call our options.
 _OTHER_NAMES = {
-    "space": ("bounds",),
+    "space": ("bounds", "dimensions"),
     "iterations": ("maxiter", "max_iter", "iters", "n_gen"),
-    "max_evaluations": ("maxfev", "maxfun", "n_trials", "n_iter", "budget"),
+    "max_evaluations": ("maxfev", "maxfun", "n_trials", "n_iter", "budget", "evaluations"),
     "particles": ("n_particles", "popsize", "pop_size", "swarm_size"),
     "workers": ("n_jobs", "n_processes"),
     "seed": ("random_state", "rng"),
     "objectives": ("directions", "n_obj"),
     "x0": ("init_pos",),
     "progress": ("verbose", "disp"),
-    "stall": ("ftol_iter",),
+    "stall": ("ftol_iter", "patience"),
+    "velocity": ("options",),
 }
 _COEFFICIENTS = {"w": "inertia", "c1": "cognitive", "c2": "social"}
 
@@ -51,4 +52,5 @@ def _home_of(key: str, value: Any) -> str | None:
     table = f"{{'name': {first.name!r}, {key!r}: {reprlib.repr(value)}}}"
     others = [entry.name for entry in owners[1:]]
     also = f" It is also an option of {listed(others, 3)}." * bool(others)
+    also += " A searcher can also be an `opening` or a `polish`." * (option == "searcher")
     return f"this belongs inside `{option}`, as in {option}={table}.{also}"

@@ -196,7 +196,8 @@ class Config(Model):
     )
     polish: bool | Chosen | None = _option("A local search from the best point.", _STRATEGY)
     noisy: bool | Literal["auto"] | None = _option(
-        "Whether a point may give another value when repeated. If not, none is repeated.", _STRATEGY
+        "Whether a point may give another value when repeated. If not, none is repeated.",
+        _STRATEGY | Role.PROBLEM,
     )
     seed: int | None = _option("Fixes the run; drawn and recorded if not given.", Role.SHAPE, ge=0)
     x0: Annotated[Any, _Data] = _option("One starting point, or several.", _DEFINITION)

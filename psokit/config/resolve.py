@@ -242,6 +242,8 @@ def _choose_opening(registry: Registry, config: Config, base: Any, task: Task) -
     if given is False or (given is None and (is_shaped or not base)):
         return None
     opening: Searcher = choose(registry, "searcher", given, base or None, "opening")
+    if not opening.reserve(task, task.budget):
+        return None
     if (refusal := _refusal(opening, task)) and given is not None:
         raise ConfigError(refusal, "opening")
     return None if refusal else opening

@@ -134,5 +134,8 @@ class Account:
             assert feasibility.scale is not None
             worst = int((amounts / feasibility.scale).argmax())
             how = f"off by {amounts[worst]:.3g}" if amounts[worst] < math.inf else "NaN or infinite"
-            return f"No feasible point was found: {feasibility.labels[worst]} is {how}."
+            lead = (
+                "No feasible point was found" if best.draws == 1 else "On average `x` is infeasible"
+            )
+            return f"{lead}: {feasibility.labels[worst]} is {how}."
         return f"{counted(failures, 'evaluation')} failed." * bool(failures)

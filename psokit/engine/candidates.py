@@ -30,6 +30,7 @@ def candidates(task: Task, recent: Trials | None, rng: Generator) -> Floats:
             guessed.append(_middle(task, better))
             evaluated.insert(-1, better.position[0])
         guessed[:0] = _fitted(task, recent[-_MOST_ROWS:], guessed[0])
+        guessed[1:1] = _safe(task, recent[-_MOST_ROWS:])
         evaluated[1:1] = _most_repeated(task, recent)
         guessed = list(task.confine(guessed, rng))
     points = np.array([*guessed[:2], *evaluated[:2], *guessed[2:], *evaluated[2:]])
@@ -47,6 +48,21 @@ def _middle(task: Task, trials: Trials) -> Floats:
         positions = positions[kind.ravel() == ballots.argmax()]
     middle: Floats = np.where(space.numeric, positions.mean(axis=0), positions[0])
     return middle
+
+
+def _safe(task: Task, trials: Trials) -> list[Floats]:
+    """A good point well inside the inequalities, since those near them may only seem feasible."""
+    feasibility, feasible = task.judge.feasibility, trials[trials.violation == 0]
+    if (
+        feasibility is None
+        or feasibility.scale is None
+        or feasibility.equality.all()
+        or not feasible
+    ):
+        return []
+    closeness = (feasible.excess / feasibility.scale)[:, ~feasibility.equality].max(axis=1)
+    inside = feasible[closeness <= np.quantile(closeness, 0.3)]
+    return [_middle(task, inside[inside.order[: len(inside) // 2 + 1]])]
 
 
 def _most_repeated(task: Task, trials: Trials) -> list[Floats]:

@@ -15,7 +15,7 @@ from time import perf_counter
 
 import numpy as np
 
-from psokit.arrays import Floats, Saved
+from psokit.arrays import Floats, Mask, Saved
 from psokit.config.plan import Plan
 from psokit.engine import stopping
 from psokit.engine.account import Account
@@ -138,6 +138,8 @@ class Engine:
     def add(self, trials: Trials) -> None:
         """Take the results of points that nobody asked for."""
         self._overlap()
+        if self._search.reconsiders and (queued := self.pending.withdraw()):
+            self._search.abandon(queued.fail())
         self._learn(self.pending.number(trials), are_given=True)
 
     def take_queued(self, position: Floats) -> Trials | None:
@@ -173,19 +175,19 @@ class Engine:
         if self._callback is not None:
             self._call_back()
 
-    def sprint(self, call: BareCall, most: int) -> int:
-        """Have the backend make up to so many whole iterations, if it can. Returns how many."""
+    def sprint(self, call: BareCall, most: int, is_due: Mask) -> Sprint | None:
+        """Have the backend make up to so many whole iterations, if it can."""
         search, rules, pending = self._search, self.rules, self.pending
         is_idle = self.stop is None and pending.queued is None and not pending.taken
         if not (is_idle and isinstance(search, SwarmSearch) and (flight := search.sprinter(call))):
-            return 0
+            return None
         swarm, (unseen, keeps) = flight.swarm, self.ledger.room_for_sprint()
         room = min(
             unseen, rules.evaluations - self._standing.evaluations, rules.until - pending.proposed
         )
         most = int(min(most, room // swarm.particles, rules.iterations - self.iterations))
         if most < 1 or self._stall >= rules.stall:
-            return 0
+            return None
         sprint = Sprint(
             records=np.empty(most),
             values=np.empty((most if keeps else 1, swarm.particles)),
@@ -195,6 +197,7 @@ class Engine:
             target=rules.target,
             stall=self._stall,
             patience=int(min(rules.stall, 2**62)),
+            is_due=is_due,
         )
         self.consistent, started = False, perf_counter()
         search.sprint(sprint)
@@ -204,7 +207,7 @@ class Engine:
             self.iterations, self._stall = search.iterations, swarm.stall
             self.stop = rules.after_batch(self._standing, 0)
         self.consistent = True
-        return sprint.done
+        return sprint
 
     def _check_midway(self) -> None:
         # A good result ends a run only between batches, or the order of arrival would matter.

@@ -35,6 +35,7 @@ class Interludes(Search):
         self._cut = Pending(task.judge)  # a batch of the main search that one interrupts
         self._interlude: _Interlude | None = None
         self._last = (0, 0)  # the evaluations at which the last one began and ended
+        self._own_iterations = 0  # any that its interludes count as
 
     @abstractmethod
     def _room(self) -> float:
@@ -59,7 +60,7 @@ class Interludes(Search):
         cut = self._cut
         if cut.queued is None:
             points = self._main.ask()
-            self.iterations = self._main.iterations
+            self.iterations = self._main.iterations + self._own_iterations
             if points is None:
                 return self._ask_guest()
             if not 0 < room < len(points):
@@ -80,7 +81,7 @@ class Interludes(Search):
         if self._interlude is not None and room <= 0:
             return None
         points = self._main.ask_more()
-        self.iterations = self._main.iterations
+        self.iterations = self._main.iterations + self._own_iterations
         if points is not None and 0 < room < len(points):
             points, rest = np.split(points, [int(room)])
             self._main.abandon(Trials(0, rest, self._task.judge).fail())
@@ -99,6 +100,10 @@ class Interludes(Search):
     def _unclaimed(self, trials: Trials) -> Trials:
         self._give_up_cut()
         return trials if self._interlude is None else trials[~self._interlude.search.claim(trials)]
+
+    @property
+    def reconsiders(self) -> bool:
+        return self._interlude is None and self._main.reconsiders
 
     @property
     def wants_residuals(self) -> bool:
@@ -175,7 +180,7 @@ class Interludes(Search):
 
     def load(self, saved: Saved) -> None:
         self._main.load(saved["main"])
-        self.iterations = self._main.iterations
+        self.iterations = self._main.iterations + self._own_iterations
         self._cut.load(saved["cut"])
         if interlude := saved["interlude"]:
             self._interlude = self._open(interlude["origin"], interlude["begun_at"])

@@ -1,4 +1,4 @@
-"""Finding out whether an objective is noisy, by evaluating one point again."""
+"""Finding out whether an objective is noisy, by evaluating a point again."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ from psokit.search.task import Task
 _JITTER = 1e-6  # a relative difference between two values at one point that is no noise
 _ROUNDING = 1e-13
 _OF_SPREAD = 1e-3  # a difference that is noise after all, as a share of that between points
-_MOST_TESTS = 3
-_FEW, _MANY = 8, 50  # values: too few to show any coincidence, and enough to show this one
+_MOST_TESTS, _MOST_POINTS = 3, 8
+_FEW = 12  # values, among which even common coincidences may not show
 
 
 class _Repeat(Searcher):
     name = "repeat"
 
     def reserve(self, task: Task, max_evaluations: int | None) -> int:
-        return 1
+        return _MOST_POINTS
 
     def ask(self, task: Task, state: State, rng: Generator) -> Floats | None:
         return None if state else task.x0
@@ -37,8 +37,8 @@ class _Repeat(Searcher):
 class Testing(Interludes):
     """It repeats the best of the first points, and sets `standing.noise` if the results differ.
 
-    If it `waits` for a second batch, the test may cost nothing: a swarm's leader often stands
-    still in the first move.
+    If it `waits` for a second batch, that may cost nothing: a swarm's leader often stands still in
+    the first move. Where one repeat leaves a doubt, it then repeats several points.
     """
 
     def __init__(
@@ -46,25 +46,28 @@ class Testing(Interludes):
     ) -> None:
         super().__init__(main, _Repeat(), task, rng)
         self._target, self._waits = target, waits
-        self._first: Trials | None = None  # the usable results so far, while a test is to come
-        self._batches = self._tests = 0
+        self._earlier: Trials | None = None  # the usable results, while a test is to come
+        self._rows: list[int] = []  # those of them that are still to be repeated
+        self._patience = 0  # batches for which the search may yet repeat them itself
+        self._tests = 0
         self._again_below = math.inf  # the size of the best cost at which a test is wanted
 
     def _has_work(self) -> bool:
         # A budget that is just enough for every point is spent on that.
-        standing = self._standing
-        spare = (standing.max_evaluations or math.inf) - self._task.space.point_count
-        return self._first is not None and not 0 <= spare <= self._tests
+        spare = (self._standing.max_evaluations or math.inf) - self._task.space.point_count
+        return bool(self._rows) and not 0 <= spare < len(self._rows) + self._tests
 
     def _room(self) -> float:
-        if self._first is None:
+        if not self._rows:
             return math.inf
-        is_due = self._batches > self._waits or self._standing.best.key <= (0, self._target)
+        is_due = self._patience <= 0 or self._standing.best.key <= (0, self._target)
         return 0 if is_due and self._has_work() else math.inf
 
     def _origin(self) -> Floats:
-        assert self._first is not None
-        return self._first.position[self._first.first()[0]].copy()  # type: ignore[no-any-return]
+        assert self._earlier is not None
+        if self._waits:  # so that as many iterations take no more evaluations
+            self._own_iterations += 1
+        return self._earlier.position[self._rows]
 
     def conclude(self) -> Floats | None:
         return super().conclude() if self._interlude else self._main.conclude()
@@ -80,54 +83,79 @@ class Testing(Interludes):
         super().hear(trials)
 
     def _note(self, trials: Trials) -> None:
-        first, usable = self._first, trials[np.isfinite(trials.cost)]
-        if first is None:
-            if abs(self._standing.best.key[1]) < self._again_below:
-                self._first, self._batches = usable or None, 1
-        elif again := trials[(trials.position == self._origin()).all(axis=1)]:
-            self._judge(first, again[:1])
-        elif usable and self._batches < 2 and self._interlude is None:
-            self._first, self._batches = Trials.join([first, usable]), 2
-            if self._waits and self._tests and self._again_below == math.inf:
-                self._first, self._again_below = None, 0.0  # a mere doubt is not worth paying for
+        if (earlier := self._earlier) is None:
+            usable = trials[np.isfinite(trials.cost)]
+            if usable and abs(self._standing.best.key[1]) < self._again_below:
+                self._earlier, self._rows = usable, [usable.first()[0]]
+                self._patience = int(self._waits and not self._tests)
+        else:
+            self._patience -= 1
+            for row in self._rows.copy():
+                again = trials[(trials.position == earlier.position[row]).all(axis=1)]
+                if again and row in self._rows:
+                    self._rows.remove(row)
+                    self._judge(earlier, row, again[:1])
         self._standing.is_tested = not self._has_work()
 
-    def _judge(self, first: Trials, again: Trials) -> None:
-        row, self._tests = first.first()[0], self._tests + 1
-        table, (fresh,) = np.array(first.rows()), np.array(again.rows())
-        self._first, self._again_below, self._batches = None, 0.0, 0
-        if not np.isfinite(again.cost[0]) or len(fresh) != table.shape[1]:  # which says nothing
-            self._again_below = math.inf if self._tests < _MOST_TESTS else 0.0
+    def _judge(self, earlier: Trials, row: int, again: Trials) -> None:
+        table, (fresh,) = np.array(earlier.rows()), np.array(again.rows())
+        is_usable = np.isfinite(again.cost[0]) and len(fresh) == table.shape[1]
+        apart, is_noise, is_jitter = _compared(table, row, fresh if is_usable else table[row])
+        if is_noise:
+            self._standing.noise = apart / math.sqrt(2) * (earlier.judge.count == 1)
+            self._rows = []
+        if self._rows:
             return
-        with np.errstate(invalid="ignore", over="ignore"):
-            apart, size = np.abs(fresh - table[row]), np.abs(table[row])
-            spread = np.median(np.abs(table - table[row]), axis=0)
-            is_large = (apart > _JITTER * size) | ((apart > _OF_SPREAD * spread) & (spread > 0))
-            is_noise = is_large & (apart > _ROUNDING * np.maximum(size, spread))
-        if is_noise.any():
-            self._standing.noise = float(apart[0]) / math.sqrt(2) * (first.judge.count == 1)
-        elif self._tests < _MOST_TESTS and apart[0] > _ROUNDING * max(size[0], spread[0]):
-            self._again_below = 0.01 * apart[0] / _JITTER  # it may be slight only beside this cost
-        elif self._tests < _MOST_TESTS and _may_coincide(fresh.item(0), table[:, 0]):
-            self._again_below = math.inf
+        self._tests += 1
+        if self._tests == 1 and not is_noise and (not is_usable or _may_coincide(table, row)):
+            self._rows, self._patience = self._spread_over(earlier), 0
+            return
+        self._earlier, self._again_below = None, 0.0
+        if is_jitter and not is_noise and self._tests < _MOST_TESTS:
+            self._again_below = 0.01 * apart / _JITTER  # it may be slight only beside this cost
+
+    def _spread_over(self, earlier: Trials) -> list[int]:
+        """Rows from the best to the worst: as many as a twenty-fifth of the budget."""
+        count = min(max((self._task.budget or math.inf) / 25, 3), _MOST_POINTS)
+        places = np.linspace(0, len(earlier) - 1, int(count)).round().astype(np.intp)
+        keys = self._task.space.keys(earlier.position[rows := earlier.order[places]])
+        return list(dict(zip(keys, rows.tolist(), strict=True)).values())
 
     def save(self) -> Saved:
-        own = {"tests": self._tests, "batches": self._batches, "again_below": self._again_below}
-        return super().save() | own | {"first": self._first and self._first.save()}
+        return super().save() | {
+            "earlier": self._earlier and self._earlier.save(),
+            "counts": (self._rows, self._patience, self._tests, self._again_below),
+            "own_iterations": self._own_iterations,
+        }
 
     def load(self, saved: Saved) -> None:
+        self._own_iterations = saved["own_iterations"]
         super().load(saved)
-        self._tests, self._again_below = saved["tests"], saved["again_below"]
-        self._batches = saved["batches"]
-        self._first = saved["first"] and Trials.load(saved["first"], self._task.judge)
+        self._rows, self._patience, self._tests, self._again_below = saved["counts"]
+        self._earlier = saved["earlier"] and Trials.load(saved["earlier"], self._task.judge)
         self._standing.is_tested = not self._has_work()
 
 
-def _may_coincide(value: float, others: Floats) -> bool:
-    """Whether noise might give this value twice, as it might a count or an error rate."""
-    if np.count_nonzero(others == value) > 1:
-        return True
-    nearest = Fraction(value).limit_denominator(1000)
-    is_ratio = abs(value) < 1e6 and math.isclose(nearest, value, rel_tol=_ROUNDING)
-    has_twins = len(set(others)) < len(others)
-    return is_ratio and len(others) < (_MANY if has_twins else _FEW)
+@np.errstate(invalid="ignore", over="ignore")
+def _compared(table: Floats, row: int, fresh: Floats) -> tuple[float, bool, bool]:
+    """How far apart the costs are, whether any column is noisy, and whether the cost jitters."""
+    apart, size = np.abs(fresh - table[row]), np.abs(table[row])
+    spread = np.median(np.abs(table - table[row]), axis=0)
+    is_real = apart > _ROUNDING * np.maximum(size, spread)
+    is_large = (apart > _JITTER * size) | ((apart > _OF_SPREAD * spread) & (spread > 0))
+    return apart.item(0), bool((is_real & is_large).any()), bool(is_real[0])
+
+
+def _may_coincide(table: Floats, row: int) -> bool:
+    """Whether noise might give one of this row's values twice, as it might a count or a rate."""
+    for column in table.T:
+        value, distinct = column.item(row), len(set(column))
+        if distinct == 1 and len(column) >= _FEW:  # such a column hardly depends on anything
+            continue
+        is_ratio = abs(value) < 1e6 and math.isclose(
+            Fraction(value).limit_denominator(1000), value, rel_tol=_ROUNDING
+        )
+        is_common = np.count_nonzero(column == value) > 1
+        if is_common or (is_ratio and (distinct < len(column) or len(column) < _FEW)):
+            return True
+    return False

@@ -80,6 +80,10 @@ class Opening(Search):
         return self._search.conclude()
 
     @property
+    def reconsiders(self) -> bool:
+        return self._search.reconsiders
+
+    @property
     def wants_residuals(self) -> bool:
         return self._search.wants_residuals
 

@@ -55,6 +55,11 @@ class Pending:
         self.queued = queued[np.r_[row, :row, row + 1 : queued.size]]
         return self.take(1)
 
+    def withdraw(self) -> Trials | None:
+        """Give up the trials that are queued."""
+        queued, self.queued = self.queued, None
+        return queued
+
     def land(self, trials: Trials) -> bool:
         """Take results. Returns whether there are now some to pass on."""
         self._landed.append(trials)

@@ -63,6 +63,10 @@ class PluginSearch(Search):
         return self._copies[0].asked is not None
 
     @property
+    def reconsiders(self) -> bool:
+        return self._overlaps and self._copies[0].search.reconsiders
+
+    @property
     def wants_residuals(self) -> bool:
         return self._searcher.uses_residuals
 

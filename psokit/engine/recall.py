@@ -63,6 +63,10 @@ class Recall(Search):
         return points
 
     @property
+    def reconsiders(self) -> bool:
+        return self._search.reconsiders and not self._own
+
+    @property
     def wants_residuals(self) -> bool:
         return self._search.wants_residuals
 
@@ -149,12 +153,15 @@ class Recall(Search):
         self._forget()
 
     def hear(self, trials: Trials) -> None:
+        self._pass_on(trials, self._search.hear)
+
+    def _pass_on(self, trials: Trials, method: Callable[[Trials], None]) -> None:
         self._batch, keys = None, self._space.keys(trials.position)
         self._remember(keys, trials)
         theirs = np.array([key not in self._own for key in keys], dtype=bool)
         self._own.difference_update(keys)
         if theirs.any():
-            self._search.hear(trials[theirs])
+            method(trials[theirs])
         self._answer_held()
         self._forget()
 
@@ -162,7 +169,7 @@ class Recall(Search):
         """The search hears of no usable value, but the points remain to be tried."""
         before = {key: self._results.get(key) for key in self._space.keys(trials.position)}
         self._given.difference_update(key for key, row in before.items() if row is None)
-        self.hear(trials)
+        self._pass_on(trials, self._search.abandon)
         for key, row in before.items():
             self._results.pop(key, None)
             if row is not None:

@@ -19,10 +19,10 @@ from psokit.engine.history import History
 from psokit.engine.trial_log import LoggedTrials, tabulate
 from psokit.errors import ConfigError, suggest
 from psokit.markup import html_table
-from psokit.options.base import explained, plain
+from psokit.options.base import plain
 from psokit.problem.dominance import balanced, hypervolume
 from psokit.problem.judge import Judge
-from psokit.problem.numbers import numbers
+from psokit.problem.numbers import Unreadable, numbers
 from psokit.problem.space import Space
 from psokit.problem.table import Table, as_values
 from psokit.search.task import Best
@@ -136,10 +136,14 @@ class Result:
             for name in given.keys() - names:
                 raise ConfigError(f"there is no objective {name!r}. {suggest(name, names)}", key)
             given = [given.get(name, missing) for name in names]
-        with explained(key=key):
+        try:
             values = numbers(given)
+        except Unreadable:
+            values = np.empty(0)
         if values.shape != (len(names),) or not np.isfinite(values).all():
-            raise ConfigError(f"give a finite number for each of {', '.join(names)}", key)
+            raise ConfigError(
+                f"give a number for each of {', '.join(names)}, in a list or by name", key
+            )
         return values
 
     @property

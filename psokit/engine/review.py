@@ -53,8 +53,10 @@ class _Race(Search):
     def ask(self) -> Floats | None:
         if (count := len(self._points)) == 1:
             return self._points.repeat(self._left, axis=0) if self._left else None
-        rounds = math.ceil(math.log2(count))
-        return self._points.repeat(max((self._left - self._draws) // (rounds * count), 1), axis=0)
+        rounds, least = math.ceil(math.log2(count)), 1 if self._raced else 2  # to see the noise
+        return self._points.repeat(
+            max((self._left - self._draws) // (rounds * count), least), axis=0
+        )
 
     def tell(self, trials: Trials) -> None:
         self._left -= len(trials)
@@ -63,18 +65,30 @@ class _Race(Search):
             return
         self._raced = raced = Trials.join([self._raced, trials[trials.cost < np.inf]])
         draws = [raced[(raced.position == point).all(axis=1)] for point in self._points]
-        keys = [_cautious_key(each) for each in draws]
+        deviations = self._deviations_so_far()[1:]
+        keys = [_cautious_key(each, deviations) for each in draws]
         order = sorted(range(len(keys)), key=keys.__getitem__)
         survivors = -(-len(order) // 2)
         can_go_on = self._left - self._draws >= survivors
         self._points = self._points[order[: survivors if can_go_on else 1]]
 
+    def _deviations_so_far(self) -> Floats:
+        """Of the cost and of each excess, pooled over the points of the race."""
+        raced = self._raced
+        table = np.column_stack((raced.cost, raced.excess))
+        _, point, counts = np.unique(
+            raced.position, axis=0, return_inverse=True, return_counts=True
+        )
+        own = [_deviations(table[point.ravel() == k]) for k in np.flatnonzero(counts > 1)]
+        return np.sqrt(np.mean(np.square(own), axis=0)) if own else np.zeros(table.shape[1])
+
     def _conclude(self, draws: Trials) -> None:
         if len(draws) < 2:
             return
         mean, standing = _mean(draws), self._task.now
-        with np.errstate(invalid="ignore", over="ignore"):
-            standing.noise = float(np.nan_to_num(np.std(draws.cost - draws.cost[0], ddof=1)))
+        # Draws such as counts may all be equal by chance, and are no surer for that.
+        deviation = _deviations(draws.cost).item() or self._deviations_so_far()[0]
+        standing.noise = float(deviation or standing.noise or 0.0)
         best = Best.of(mean, 0)
         best.error, best.draws = standing.noise / math.sqrt(len(draws)), len(draws)
         best.info = None if draws.info is None else draws.info[-1]
@@ -90,6 +104,12 @@ class _Race(Search):
 
 
 @np.errstate(invalid="ignore", over="ignore")
+def _deviations(draws: Floats) -> Floats:
+    """Exactly 0 for a column that does not vary."""
+    return np.nan_to_num(np.std(draws - draws[0], axis=0, ddof=1)).clip(0, 1e150)  # type: ignore[no-any-return]
+
+
+@np.errstate(invalid="ignore", over="ignore")
 def _mean(draws: Trials) -> Trials:
     """One trial. A column that does not vary keeps its value to the last bit."""
     table = np.array(draws.rows())
@@ -98,14 +118,13 @@ def _mean(draws: Trials) -> Trials:
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _cautious_key(draws: Trials) -> tuple[float, float]:
+def _cautious_key(draws: Trials, deviations: Floats) -> tuple[float, float]:
     """A noisy inequality counts as met only if it is likely to be so again."""
     if not draws:
         return math.inf, math.inf
     mean, feasibility = _mean(draws), draws.judge.feasibility
     if feasibility is None or draws.constraints is None:
         return mean.first()[1]
-    deviations = np.nan_to_num(np.std(draws.excess - draws.excess[0], axis=0))
     margin = 2 * deviations / math.sqrt(min(len(draws), _LEAST_DRAWS))
     excess = mean.excess + margin * ~feasibility.equality
     return feasibility.violation(excess, mean.cost).item(), mean.cost.item()

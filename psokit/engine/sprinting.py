@@ -6,11 +6,15 @@ Each is short enough for Ctrl-C, the clock and checkpoints to be seen to as usua
 from __future__ import annotations
 
 import math
+import threading
 from time import perf_counter
+
+import numpy as np
 
 from psokit.config.plan import Plan, SwarmPlan
 from psokit.engine.engine import Engine
 from psokit.problem.arguments import BareCall
+from psokit.swarm.kernels import Sprint
 
 _SECONDS = 0.05
 _SLOWEST = 0.5  # seconds for an iteration, beyond which its results are better stored one by one
@@ -18,13 +22,11 @@ _SLOWEST = 0.5  # seconds for an iteration, beyond which its results are better 
 
 def may_sprint(plan: Plan) -> bool:
     """Whether nothing in the run needs to see each iteration."""
-    config = plan.config
-    is_watched = config.callback is not None or config.record_positions
+    config, main = plan.config, plan.searcher
+    is_bare = isinstance(main, SwarmPlan) and bool(main.kernels.sprints) and main.restart is None
     is_serial = config.workers == 1 and config.executor is None and config.timeout is None
     is_plain = not (config.constraints or config.residuals or config.objectives)
-    main = plan.searcher
-    is_bare = isinstance(main, SwarmPlan) and bool(main.kernels.sprints) and main.restart is None
-    return is_bare and is_serial and is_plain and not is_watched
+    return is_bare and is_serial and is_plain and not (config.callback or config.record_positions)
 
 
 class Sprinter:
@@ -33,19 +35,30 @@ class Sprinter:
         self._last = perf_counter()
         self._pace = math.inf  # seconds for an iteration
         self._misses = self._wait = 0  # vain tries in a row, and iterations until the next
+        # An objective may slow down at any time, and a compiled loop has no clock of its own.
+        self._is_due, self._closed = np.zeros(1, dtype=bool), threading.Event()
+        threading.Thread(target=self._tick, name="psokit clock", daemon=True).start()
 
-    def sprint(self) -> bool:
+    def _tick(self) -> None:
+        while not self._closed.wait(_SECONDS):
+            self._is_due[0] = True
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def sprint(self) -> Sprint | None:
         """Make one if it can. Otherwise the next iteration is an ordinary one, and is timed."""
         self._wait -= 1
         if self._wait > 0:
-            return False
-        engine, now = self._engine, perf_counter()
+            return None
+        engine, now, sprint = self._engine, perf_counter(), None
         left = engine.rules.seconds - (now - engine.rules.started)
-        pace = min(self._pace, now - self._last)
-        most = max(int(min(_SECONDS, left / 2) / pace), 1)
-        done = engine.sprint(self._call, most) if pace < min(_SLOWEST, left / 4) else 0
+        if (pace := min(self._pace, now - self._last)) < min(_SLOWEST, left / 4):
+            self._is_due[0] = False
+            most = max(int(min(_SECONDS, left / 2) / pace), 1)
+            sprint = engine.sprint(self._call, most, self._is_due)
         self._last = perf_counter()
-        self._pace = (self._last - now) / done if done else math.inf
-        self._misses = 0 if done else self._misses + 1
+        self._pace = (self._last - now) / sprint.done if sprint and sprint.done else math.inf
+        self._misses = 0 if sprint else self._misses + 1
         self._wait = 2**self._misses // 8
-        return bool(done)
+        return sprint

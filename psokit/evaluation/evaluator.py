@@ -24,7 +24,8 @@ from psokit.evaluation.pool import Pool
 from psokit.evaluation.scoring import Attempt, Scorer
 from psokit.problem.judge import Judge
 from psokit.problem.repair import Repair
-from psokit.problem.trials import Trials
+from psokit.problem.trials import Results, Trials
+from psokit.swarm.kernels import Sprint
 
 # Points are grouped into jobs of about this long. Here, that is how soon the clock and the
 # checkpoint are seen to; in a pool, it hides the cost of a message without idling a worker.
@@ -77,6 +78,17 @@ class Evaluator:
         if trials is not None:
             # Where batches overlap, the search moves on before these positions are done with.
             self._fresh, self.room = trials.copy() if self._is_asynchronous else trials, 0
+
+    def take_over(self, trials: Trials, sprint: Sprint) -> Iterator[Trials]:
+        """Go on with a batch of which a sprint has evaluated the first points, or failed at one."""
+        values = sprint.values[min(sprint.done, len(sprint.values) - 1), : sprint.evaluated]
+        results = Results(values[:, None].copy(), seconds=0.0) if len(values) else None
+        located = not self._scorer.vectorized
+        failure = None if sprint.error is None else Failure.of(sprint.error, located=located)
+        self.room = 0
+        return self._making_room(
+            self._settle(_Job(trials, self._config.retries), (results, failure, 0.0))
+        )
 
     def collect(self) -> Iterable[Trials]:
         """The trials that are ready. It waits for some, but only briefly if others do the work."""

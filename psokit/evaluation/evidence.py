@@ -33,6 +33,8 @@ class Evidence:
     space: Space
     is_noisy: bool = False
     """Whether the user has said so. Noise is then looked for at greater length."""
+    noise: float = 0.0
+    """The deviation of a cost, if the stored run has measured any."""
 
     def disagreement(self, stored: Trials, ordinary: Trials | None, same_data: bool) -> str | None:
         """How the objective has changed since it gave the `stored` trials; None if it has not.
@@ -47,9 +49,9 @@ class Evidence:
                 if _has_other_columns(old, new):
                     return self._describe(old, new, None)
                 samples = self._repeated(new, _REPEATS[0])
-                if self.is_noisy and not _vary(samples, old):
+                if self.is_noisy and not self.noise and not _vary(samples, old):
                     samples = self._repeated(samples, _REPEATS[1])
-                if _vary(samples, old):
+                if self.noise or _vary(samples, old):
                     return self._under_noise(old, samples, ordinary, same_data)
                 if doubt := self._beyond_rounding(old, new):
                     return doubt
@@ -69,10 +71,10 @@ class Evidence:
         return self._beyond_noise(ordinary, samples, _DEVIATIONS)
 
     def _beyond_noise(self, old: Trials, samples: Trials, deviations: float) -> str | None:
-        agreed = _within(old, samples, deviations)
+        agreed = _within(old, samples, deviations, self.noise)
         if not agreed.all() and len(samples) <= sum(_REPEATS):
             samples = self._repeated(samples, _REPEATS[1])
-        agreed |= _within(old, samples, _UNDERESTIMATE * deviations) & (
+        agreed |= _within(old, samples, _UNDERESTIMATE * deviations, self.noise) & (
             len(samples) > sum(_REPEATS)
         )
         return None if agreed.all() else self._describe(old, samples[:1], int(agreed.argmin()))
@@ -155,9 +157,11 @@ def _vary(samples: Trials, like: Trials) -> bool:
 
 
 @np.errstate(all="ignore")
-def _within(old: Trials, samples: Trials, deviations: float) -> Mask:
+def _within(old: Trials, samples: Trials, deviations: float, noise: float) -> Mask:
     """For each column."""
     finite = np.ma.masked_invalid(_columns(samples, old))  # a simulation may fail now and then
     apart = np.abs(_columns(old, old)[0] - finite.mean(axis=0))
-    within = np.ma.filled(apart <= deviations * finite.std(axis=0, ddof=1), False)
+    spread = finite.std(axis=0, ddof=1).filled(0.0)
+    spread[0] = spread[0] or noise  # counts may all be equal by chance
+    within = np.ma.filled(apart <= deviations * spread, False)
     return within | _agree(old, samples[:1])[0]  # type: ignore[no-any-return]

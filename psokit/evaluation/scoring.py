@@ -21,6 +21,7 @@ from psokit.problem.arguments import BareCall, Calling
 from psokit.problem.checks import ConstraintFailed, checks_of, doubtful_size
 from psokit.problem.judge import Judge
 from psokit.problem.numbers import Unreadable, in_row_order
+from psokit.problem.objectives import refuse_columns
 from psokit.problem.residuals import SumsOfSquares, as_rows
 from psokit.problem.trials import Results, Trials
 
@@ -120,6 +121,8 @@ class Scorer:
     def read_or_raise(self, coordinates: Floats, returned: Any, are_costs: bool) -> Results:
         """`read`, with errors that are meant for the user. `are_costs` holds even in a fit."""
         try:
+            if self._names:
+                refuse_columns(getattr(returned, "cost", returned), len(coordinates), self._names)
             return (self._read_costs if are_costs else self.read)(coordinates, returned)
         except Unreadable as error:
             raise ConfigError(str(error), "costs") from None

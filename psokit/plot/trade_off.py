@@ -71,10 +71,16 @@ def _in_parallel(values: Floats, chosen: Floats, labels: list[str], ax: Axes) ->
             lines = [np.column_stack((places, row)) for row in shares]
             ax.add_collection(LineCollection(lines, **style))  # type: ignore[arg-type]
         for place in range(len(labels)):
-            ax.text(place, -0.02, f"{low[place]:.3g}", ha="center", va="top")
-            ax.text(place, 1.02, f"{high[place]:.3g}", ha="center", va="bottom")
+            ends = _told_apart(low[place], high[place])
+            ax.text(place, -0.02, ends[0], ha="center", va="top")
+            ax.text(place, 1.02, ends[1], ha="center", va="bottom")
     ax.vlines(places, 0, 1, color="0.3", linewidth=0.8)
-    ax.set_xticks(places, labels, parse_math=False)
+    ax.set_xticks(places, labels, parse_math=False, rotation=90 * (len(labels) > 5))
     ax.set(yticks=[], xlim=(-0.3, len(labels) - 0.7), ylim=(-0.1, 1.1))
     ax.spines[:].set_visible(False)
     return ax
+
+
+def _told_apart(low: float, high: float) -> list[str]:
+    forms = ([f"{end:.{digits}g}" for end in (low, high)] for digits in range(3, 10))
+    return next((ends for ends in forms if ends[0] != ends[1]), [f"{low:.3g}"] * 2)

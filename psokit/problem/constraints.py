@@ -112,6 +112,8 @@ class Linear:
     matrix: Any
 
     def __call__(self, x: Any) -> Any:
+        if (columns := self.matrix.shape[1]) != np.shape(x)[-1]:
+            raise ValueError(f"its matrix has {columns} columns, for {np.shape(x)[-1]} variables")
         if isinstance(self.matrix, np.ndarray):  # a matrix product would round by the batch's size
             return np.vecdot(np.asarray(x, dtype=np.float64)[..., None, :], np.asarray(self.matrix))
         return (self.matrix @ np.asarray(x, dtype=np.float64).T).T

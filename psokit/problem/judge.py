@@ -51,7 +51,9 @@ class Judge:
             return
         if self.widths is not None:
             before, now = sum(self.widths), sum(widths)
-            hint = ". Any `known` rows need the columns outcome[0] and so on" * (before < now)
+            hint = ". If you gave `known` rows, they need the columns outcome[0] and so on" * (
+                before < now
+            )
             raise ObjectiveError(
                 f"the number of constraint values changed from {before} to {now}{hint}"
             )

@@ -65,3 +65,14 @@ def in_row_order(returned: Any) -> Any:
             "order of the points, and give .to_numpy()"
         )
     return returned
+
+
+def constraint_numbers(returned: Any) -> Floats:
+    array = as_array(returned)
+    if array.dtype == bool:
+        raise Unreadable("expected a number to compare with the limits, but got true or false")
+    return (
+        array
+        if array.dtype == np.float64 and not hasattr(returned, "filled")
+        else numbers(returned)
+    )

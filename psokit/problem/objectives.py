@@ -93,6 +93,13 @@ def values_of_batch(returned: Any, count: int, names: Sequence[str]) -> Floats:
     return np.ascontiguousarray(values)
 
 
+def refuse_columns(told: Any, count: int, names: Sequence[str]) -> None:
+    """A caller's batches vary in size, so one day columns would be taken for rows."""
+    is_flat = isinstance(told, list | tuple | np.ndarray) and len(told) == len(names) != count
+    if is_flat and all(np.ndim(each) == 1 and len(each) == count for each in told):
+        raise WrongShape("give a row for each point, as np.column_stack does, or columns by name")
+
+
 def _is_by_name(returned: Any, names: Sequence[str]) -> bool:
     """Whether it is a dict, or a pandas object that has the objectives as its labels."""
     return isinstance(returned, Mapping) or (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from psokit.problem.numbers import FLOATS, as_array, in_row_order, numbers
+from psokit.problem.numbers import FLOATS, Unreadable, constraint_numbers, in_row_order, numbers
 
 Info = dict[str, Any]
 
@@ -63,11 +63,18 @@ def unpacked(entries: list[Any]) -> tuple[list[Any], list[Any]]:
 
 def _as_columns(constraints: Any) -> Any:
     is_list = isinstance(constraints, list | tuple)
-    rows = (
-        [as_array(in_row_order(row)) for row in constraints] if is_list else [as_array(constraints)]
-    )
-    if any(row.dtype == bool for row in rows):
-        raise ValueError("a constraint is a number that must be <= 0, not true or false")
+    try:
+        rows = [
+            constraint_numbers(in_row_order(row))
+            for row in (constraints if is_list else [constraints])
+        ]
+    except Unreadable as error:
+        hint = ". Outputs that have names go in `info`" * isinstance(constraints, Mapping)
+        raise ValueError(
+            f"an Outcome's constraints must be numbers that are <= 0: {error}{hint}"
+        ) from None
+    if len({row.shape for row in rows}) > 1:
+        raise ValueError("an Outcome's constraints differ in shape: give one flat list of them")
     return np.array(rows if is_list else rows[0], ndmin=1)
 
 

@@ -13,7 +13,7 @@ from psokit.arrays import Floats
 from psokit.problem.numbers import (
     Unreadable,
     WrongShape,
-    as_array,
+    constraint_numbers,
     in_row_order,
     numbers,
 )
@@ -122,14 +122,3 @@ def constraint_values(returned: Any) -> Any:
         return returned
     values = constraint_numbers(returned)
     return values.item() if values.size == 1 else values.reshape(-1)
-
-
-def constraint_numbers(returned: Any) -> Floats:
-    array = as_array(returned)
-    if array.dtype == bool:
-        raise Unreadable("expected a number to compare with the limits, but got true or false")
-    return (
-        array
-        if array.dtype == np.float64 and not hasattr(returned, "filled")
-        else numbers(returned)
-    )

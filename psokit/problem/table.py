@@ -18,7 +18,7 @@ from psokit.markup import html_table
 from psokit.options.base import plain
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
-_ENDS, _MOST_SHOWN = 5, 30  # rows at each end, and columns, in a notebook
+_ENDS, _SIDES = 5, 15  # rows and columns at each end, in a notebook
 
 
 class Table:
@@ -77,8 +77,10 @@ class Table:
         return zip(*columns.values(), strict=True)
 
     def _repr_html_(self) -> str:
-        """The first and the last rows."""
-        size, names = len(self), self.columns[:_MOST_SHOWN]
+        """The first and the last rows and columns."""
+        size, names = len(self), self.columns
+        if len(names) > 2 * _SIDES:  # the results come last
+            names = names[:_SIDES] + names[-_SIDES:]
         shown = (
             range(size) if size <= 2 * _ENDS else [*range(_ENDS), None, *range(size - _ENDS, size)]
         )
@@ -95,7 +97,10 @@ class Table:
 
 
 def _brief(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else as_text(value)[:60]
+    if isinstance(value, np.ndarray):
+        return np.array2string(value, precision=4, threshold=6, edgeitems=2, separator=", ")
+    text = f"{value:.6g}" if isinstance(value, float) else as_text(value)
+    return text if len(text) <= 60 else f"{text[:59]}…"
 
 
 def as_values(column: NDArray[Any]) -> list[Any]:

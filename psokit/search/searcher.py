@@ -36,6 +36,11 @@ class Search(ABC):
         """Whether it waits for any trial's `residuals`. They are otherwise dropped, being large."""
         return False
 
+    @property
+    def reconsiders(self) -> bool:
+        """Whether a result that nobody asked for makes its queued points obsolete."""
+        return False
+
     @abstractmethod
     def ask(self) -> Floats | None:
         """The next (n, d) points, which stay unchanged until they are told; None if finished."""

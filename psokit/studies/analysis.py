@@ -19,6 +19,7 @@ from psokit.studies.store import Store
 from psokit.studies.study import Goal
 
 TOO_FEW = "too few seeds"
+UNFAIR = "not comparable"
 NO_DIFFERENCE = "no clear difference"
 
 
@@ -35,6 +36,8 @@ class Summary:
     failed: int = 0
     infeasible: int = 0
     beat_optimum: int = 0
+    averaged: int = 0
+    """Runs that found noise, and so gave a mean."""
     first_failure: str | None = None
     median: float = math.nan
     quartiles: tuple[float, float] = (math.nan, math.nan)
@@ -93,6 +96,11 @@ class Comparison:
             lines.append(f"{self.failed:,} of {total:,} runs failed, and rank last. One: {example}")
         for problem in dict.fromkeys(cell.problem for cell in self.cells if cell.beat_optimum):
             lines.append(f"Runs on {problem} beat its stated optimum, so that is wrong or rounded.")
+        for problem in dict.fromkeys(cell.problem for cell in self.cells if cell.verdict == UNFAIR):
+            lines.append(
+                f"{problem} is noisy, and some algorithms gave a mean, but others their luckiest "
+                "draw. To compare them, give that problem `noisy = true`."
+            )
         if any(cell.verdict == TOO_FEW for cell in self.cells):
             lines.append("There are too few seeds for any difference to be significant: add more.")
         if len(self.mean_ranks) > 1:
@@ -137,12 +145,18 @@ def analyse(store: Store) -> Comparison:
     medians = [
         _places([_median_standing(cell) for cell in row])
         for goal, row in comparison.by_problem()
-        if all(cell.runs for cell in row) and goal.measure != "IGD+"
+        if all(cell.runs for cell in row) and goal.measure != "IGD+" and _is_fair(row)
     ]
     if medians:
         ranks, comparison.friedman_p = statistics.friedman(medians)
         comparison.mean_ranks = dict(zip(comparison.algorithms, ranks.tolist(), strict=True))
     return comparison
+
+
+def _is_fair(cells: list[Summary]) -> bool:
+    """A lucky draw looks better than a mean, whatever the points are worth."""
+    answered = [cell for cell in cells if cell.runs > cell.failed + cell.infeasible]
+    return len({cell.averaged > 0 for cell in answered}) < 2
 
 
 def _median_standing(cell: Summary) -> tuple[int, float]:
@@ -174,6 +188,7 @@ def _summarise(cell: Summary, runs: Iterable[dict[str, Any]], goal: Goal, budget
             cell.standings.append((1, run["violation"]))
         else:
             value = goal.sign * run["fun"]
+            cell.averaged += "is_mean" in run["history"]
             beats = run["error"] is not None and run["error"] < -goal.precision
             cell.beat_optimum += beats
             cost = run["error"] if beats else float(_as_cost(np.array(value), goal))
@@ -212,7 +227,9 @@ def _test_against_baseline(comparison: Comparison) -> None:
         base = row[comparison.algorithms.index(comparison.baseline)]
         base.verdict = "baseline"
         for cell in row:
-            if cell is not base and cell.runs and base.runs:
+            if cell is not base and not _is_fair([cell, base]):
+                cell.verdict = UNFAIR
+            elif cell is not base and cell.runs and base.runs:
                 places = _places(cell.standings + base.standings)
                 p, cell.effect = statistics.rank_test(places[: cell.runs], places[cell.runs :])
                 tested.append((cell, p, statistics.smallest_p(cell.runs, base.runs)))

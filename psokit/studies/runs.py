@@ -77,6 +77,7 @@ def failed_row(seed: int, message: str) -> dict[str, Any]:
 def _row(result: Result, goal: Goal, front: FrontSoFar | None) -> dict[str, Any]:
     history, budget = result.history, result.config.max_evaluations or result.nfev
     hits = error = None
+    noise = {} if result.fun_error is None else {"is_mean": True}
     if goal.optimum is not None:
         errors = np.where(history.violation == 0, goal.sign * (history.fun - goal.optimum), np.inf)
         hits = _first_at_or_below(np.fmin(errors, np.inf), TARGETS * goal.precision, history)
@@ -89,7 +90,7 @@ def _row(result: Result, goal: Goal, front: FrontSoFar | None) -> dict[str, Any]
         "evaluations_to_target": hits and hits[-1],
         "failures": result.failures.count,
         "x": plain(result.x),
-        "history": _thinned(history, budget) if front is None else as_history(front),
+        "history": (_thinned(history, budget) if front is None else as_history(front)) | noise,
         "hits": hits,
         "versions": _versions(),
     }

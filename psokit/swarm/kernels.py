@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from psokit.arrays import Floats, Indices
+from psokit.arrays import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,17 @@ class Sprint:
     target: float
     stall: int
     patience: int
-    """It ends at a cost of `target`, or when `stall` has grown to this."""
+    is_due: Mask
+    """It ends at a cost of `target`, when `stall` has grown to `patience`, or once this is set."""
     done: int = 0
-    is_broken_off: bool = False
-    """Whether the swarm has made a further move, whose points are left to the ordinary path."""
+    evaluated: int | None = None
+    """If it broke off after a further move, how many of the first particles have their values."""
+    error: Exception | None = None
+    """What the objective then raised, if that was the cause."""
+
+    @property
+    def is_broken_off(self) -> bool:
+        return self.evaluated is not None
 
 
 @dataclass(frozen=True)

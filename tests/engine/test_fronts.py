@@ -183,6 +183,12 @@ def test_ask_and_tell_make_the_same_run():
     assert story(drive(optimizer, two_bowls)) == story(solve())
 
 
+def test_tell_refuses_columns_since_a_square_batch_would_hide_them():
+    optimizer = psokit.Optimizer(SQUARE, objectives=NAMES, particles=3)
+    with pytest.raises(psokit.ConfigError, match="a row for each point"):
+        optimizer.tell(two_bowls(optimizer.ask()))
+
+
 def test_suggestions_in_any_order_and_asynchronous_workers():
     optimizer = psokit.Optimizer(SQUARE, objectives=NAMES, max_evaluations=780, seed=1)
     while batch := optimizer.suggest(7):

@@ -72,6 +72,43 @@ def test_the_test_costs_the_default_nothing_and_false_skips_it():
     assert solve(iterations=5, noisy=False).fun_error is None
 
 
+@pytest.mark.parametrize("options", [{"max_evaluations": 300}, {"iterations": 5}], ids=str)
+@pytest.mark.parametrize("kind", ["count", "yes or no", "with NaN"])
+def test_noise_is_found_although_one_repeat_may_not_show_it(kind, options):
+    def finds(seed):
+        rng = np.random.default_rng(seed)
+        objective = {
+            "count": lambda x: rng.poisson(mean(x) - 8),
+            "yes or no": lambda x: rng.random(len(x)) < 0.2 + 0.5 * (mean(x) > 30),
+            "with NaN": lambda x: np.where(rng.random(len(x)) < 0.3, np.nan, noisy(rng)(x)),
+        }[kind]
+        return solve(seed, objective, **options).fun_error is not None
+
+    assert sum(map(finds, range(30))) >= 29
+
+
+def test_draws_that_are_equal_by_chance_still_have_an_error():
+    def run(seed):
+        rng = np.random.default_rng(seed)
+        options = {"noisy": True, "target": 0.01, "max_evaluations": 2000}
+        return solve(seed, lambda x: rng.random(len(x)) < 0.2 + 0.5 * (mean(x) > 30), **options)
+
+    assert sum("Reached" in run(seed).message for seed in range(15)) <= 1
+
+
+def test_a_study_does_not_compare_a_mean_with_a_lucky_draw():
+    def objective(x):
+        return mean(x) + np.random.default_rng().normal()
+
+    study = {"seeds": 2, "max_evaluations": 300, "verify": False}
+    study["algorithms"] = {"random-search": {}, "canonical-plus": {}}
+    problem = {"objective": objective, "space": BOX}
+    unfair = psokit.compare(study | {"problems": [problem]}, "unfair")
+    assert unfair.cells[1].verdict == "not comparable" and "noisy = true" in unfair.verdict()[0]
+    fair = psokit.compare(study | {"problems": [problem | {"noisy": True}]}, "fair")
+    assert fair.cells[1].p_value is not None
+
+
 def test_a_lucky_draw_does_not_meet_the_target():
     options = {"preset": "adaptive", "max_evaluations": 3000}
     assert "Used the budget" in solve(target=9.5, **options).message

@@ -95,6 +95,23 @@ def test_it_learns_from_known_points():
     assert solve(valley, [(-5, 5)] * 4, 24, known=known).fun < 1e-3 * min(known["fun"])
 
 
+def test_it_learns_from_added_points_and_not_from_abandoned_ones():
+    optimizer = psokit.Optimizer([(-5, 5)] * 4, preset="adaptive", max_evaluations=48, seed=1)
+    for x in np.random.default_rng(0).uniform(-5, 5, (40, 4)):
+        optimizer.add(x, sphere(x - 1))
+    optimizer.abandon(optimizer.suggest()[0].id)
+    assert drive(optimizer, lambda x: sphere(x - 1)).fun < 1e-3
+
+
+def test_a_wide_range_around_zero_is_modelled():
+    result = solve(lambda x: valley(x / 1e7), [(-5e7, 5e7)] * 4, 80)
+    assert result.x == approx(1.3e7, rel=1e-3)
+
+
+def test_options_for_the_opening_do_not_add_one_on_a_large_budget():
+    assert solve(sphere, BOX, 2000, opening={"batch": 4}).config.opening is None
+
+
 def test_workers_get_a_batch_each_time_and_the_config_repeats_the_run():
     result = solve(sphere, BOX, 30, workers=3)
     assert result.config.opening.batch == 3
@@ -139,8 +156,9 @@ def test_a_users_own_model_takes_its_place():
     searcher = {"name": "model-swarm", "model": bowl}
     optimizer = psokit.Optimizer(BOX, searcher=searcher, max_evaluations=12, seed=1)
     assert drive(optimizer, lambda x: sphere(x - 0.4)).x == approx(0.4, abs=1e-6)
-    with pytest.raises(psokit.PluginError, match="one finite number for each row"):
+    with pytest.raises(psokit.PluginError, match="one finite number for each row") as error:
         solve(sphere, BOX, 20, opening={"model": lambda points, values: lambda rows: [0.0]})
+    assert error.value.result.nfev > 7
 
 
 def test_an_order_is_refused():

@@ -219,3 +219,19 @@ def test_a_compiled_loop_on_threads_gives_the_same_run():
     options = {"particles": 9000, "iterations": 6, "keep_trials": False}
     compiled, ordinary = on_both_backends(ridged, [(-5, 5)] * 100, **options)
     assert outcome(compiled) == outcome(ordinary)
+
+
+@numba.njit
+def counting(x, calls):
+    calls[0] += 1
+    if calls[0] == 510:
+        raise ValueError("once")
+    return (x * x).sum()
+
+
+def test_a_failure_that_would_not_recur_counts_and_no_point_is_evaluated_twice():
+    calls = np.zeros(1)
+    options = {"preset": "canonical", "particles": 20, "iterations": 60, "backend": "numba"}
+    result = psokit.minimize(counting, BOX, args=(calls,), on_error="skip", **options)
+    assert (calls[0], result.nfev, result.failures.count) == (1220, 1220, 1)
+    assert result.trials["status"][509] == "failed"

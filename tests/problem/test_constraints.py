@@ -149,3 +149,10 @@ def test_a_bad_constraint_is_refused(constraint, message):
 def test_a_constraint_that_misbehaves_is_named(objective, function, message):
     with pytest.raises(psokit.ObjectiveError, match=message):
         psokit.minimize(objective, BOX, constraints=Constraint(function, upper=0), seed=1)
+
+
+def test_a_masked_value_in_an_outcome_is_no_value():
+    masked = np.ma.array([-1.0, -1.0], mask=[True, False])
+    assert not psokit.minimize(
+        lambda x: psokit.Outcome(1.0, masked), [(0, 1)], iterations=1
+    ).feasible
