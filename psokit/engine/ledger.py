@@ -80,6 +80,7 @@ class Ledger:
 
     def add_known(self, trials: Trials, are_given: bool = True) -> bool:
         """Take trials without counting them."""
+        self.standing.was_given = are_given
         if self._log.why_not is None and self._unlogged is None:
             self._log.add(trials)
         has_gained = self._keep_best(trials, are_given)

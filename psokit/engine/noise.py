@@ -17,7 +17,7 @@ from psokit.search.task import Task
 _JITTER = 1e-6  # a relative difference between two values at one point that is no noise
 _ROUNDING = 1e-13
 _OF_SPREAD = 1e-3  # a difference that is noise after all, as a share of that between points
-_MOST_TESTS, _MOST_POINTS = 3, 8
+_MOST_TESTS, _MOST_POINTS = 3, 12
 _FEW = 12  # values, among which even common coincidences may not show
 
 
@@ -67,6 +67,7 @@ class Testing(Interludes):
         assert self._earlier is not None
         if self._waits:  # so that as many iterations take no more evaluations
             self._own_iterations += 1
+            self.iterations += 1
         return self._earlier.position[self._rows]
 
     def conclude(self) -> Floats | None:
@@ -78,7 +79,7 @@ class Testing(Interludes):
         super().tell(trials)
 
     def hear(self, trials: Trials) -> None:
-        if self._again_below:
+        if self._again_below and not self._standing.was_given:  # which may have been rounded
             self._note(trials)
         super().hear(trials)
 

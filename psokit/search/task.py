@@ -83,6 +83,8 @@ class Standing:
     """False while the result needs further evaluations, so that `target` may not end the run."""
     uncertainty: Uncertainty | None = None
     """Of a fit, where it was last measured."""
+    was_given: bool = False
+    """Whether the latest results are of points that the user chose."""
     is_tested: bool = True
     """False while it is still to be seen whether the objective is noisy."""
     noise: float | None = None

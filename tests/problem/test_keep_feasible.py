@@ -122,14 +122,15 @@ def test_a_ball_however_small_and_a_sphere(radius, limits):
     assert result.success and result.fun == approx(3 - radius * 3**0.5, abs=1e-6)
 
 
-def test_whole_numbers_that_must_add_up_are_tried_once_each():
-    options = {"max_evaluations": 500, "seed": 1}
+@pytest.mark.parametrize(("noisy", "repeats"), [(False, 0), ("auto", 1 + 12)])
+def test_whole_numbers_that_must_add_up_are_tried_once_each(noisy, repeats):
+    options = {"max_evaluations": 500, "seed": 1, "noisy": noisy}
     objective = rig(lambda x: sphere(x - [9, 1, 2]), lambda x: x.sum() == 6)
     result = psokit.minimize(
         objective, [Integer(0, 9)] * 3, constraints=kept(np.sum, equals=6), **options
     )
     assert result.x.tolist() == [6, 0, 0]
-    assert result.success and result.nfev <= 28 + 3  # the points, and the tests for noise
+    assert result.success and result.nfev == 28 + repeats  # whole costs might be noisy counts
     assert "No further point" in result.message
 
 
