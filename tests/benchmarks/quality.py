@@ -64,7 +64,7 @@ def main() -> None:
         quality_overhead.report()
     elif arguments.command == "report":
         quality_report.tables(arguments.out, [*PRESETS, *PEERS], ["adaptive", *VARIANTS])
-        quality_report.against_specialists(arguments.out, list(PRESETS))
+        quality_report.against_specialists(arguments.out, [*PRESETS, *VARIANTS])
         if arguments.plot:
             quality_report.plot(arguments.out, [*PRESETS, *PEERS], arguments.plot)
     else:
