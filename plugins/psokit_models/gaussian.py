@@ -149,6 +149,6 @@ def _matern_gap(distances: psokit.Floats) -> psokit.Floats:
 
 def _in_own_units(values: psokit.Floats) -> psokit.Floats:
     """Each column over its median size, leaving out zeros."""
-    sizes = [np.median(column[column > 0]) if column.any() else 1.0 for column in np.abs(values).T]
+    sizes = psokit.Feasibility.typical_sizes(values)
     with np.errstate(over="ignore"):
-        return (values / np.array(sizes)).clip(-1e100, 1e100)  # type: ignore[no-any-return]
+        return (values / sizes).clip(-1e100, 1e100)

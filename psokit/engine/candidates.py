@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from psokit.arrays import Floats
+from psokit.engine.distinct import first_rows
 from psokit.problem.trials import Trials
 from psokit.search.task import Task
 
@@ -34,8 +35,7 @@ def candidates(task: Task, recent: Trials | None, rng: Generator) -> Floats:
         evaluated[1:1] = _most_repeated(task, recent)
         guessed = list(task.confine(guessed, rng))
     points = np.array([*guessed[:2], *evaluated[:2], *guessed[2:], *evaluated[2:]])
-    keys = space.keys(points)
-    return points[[keys.index(key) for key in dict.fromkeys(keys)]]
+    return points[first_rows(space, points)]
 
 
 def _middle(task: Task, trials: Trials) -> Floats:

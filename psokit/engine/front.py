@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from psokit.arrays import Floats, Indices, Saved
+from psokit.engine.distinct import first_rows
 from psokit.problem.dominance import is_undominated, quick_hypervolume
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
@@ -132,9 +133,7 @@ class FrontSoFar:
         """Each point of the front once, from the best in the first objective."""
         trials = self.sifted[0]
         trials = trials[np.lexsort((trials.ids, *trials.costs.T[::-1]))]
-        keys = self.space.keys(trials.position)
-        first = dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
-        return trials[np.array(sorted(first.values()), dtype=np.intp)]
+        return trials[first_rows(self.space, trials.position)]
 
     @property
     def stages(self) -> tuple[Stage, ...]:

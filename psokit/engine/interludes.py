@@ -176,10 +176,12 @@ class Interludes(Search):
             "cut": self._cut.save(),
             "interlude": interlude and vars(interlude) | {"search": interlude.search.save()},
             "last": self._last,
+            "own_iterations": self._own_iterations,
         }
 
     def load(self, saved: Saved) -> None:
         self._main.load(saved["main"])
+        self._own_iterations = saved["own_iterations"]
         self.iterations = self._main.iterations + self._own_iterations
         self._cut.load(saved["cut"])
         if interlude := saved["interlude"]:

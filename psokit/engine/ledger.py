@@ -154,7 +154,7 @@ class Ledger:
 
     def _row(self) -> list[float]:
         standing = self.standing
-        best = standing.estimate or standing.best
+        best = standing.answer
         return [standing.evaluations, 0.0 if self._front else best.value, best.excess]
 
     def add_frame(self, positions: Floats) -> None:

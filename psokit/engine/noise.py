@@ -126,11 +126,9 @@ class Testing(Interludes):
         return super().save() | {
             "earlier": self._earlier and self._earlier.save(),
             "counts": (self._rows, self._patience, self._tests, self._again_below),
-            "own_iterations": self._own_iterations,
         }
 
     def load(self, saved: Saved) -> None:
-        self._own_iterations = saved["own_iterations"]
         super().load(saved)
         self._rows, self._patience, self._tests, self._again_below = saved["counts"]
         self._earlier = saved["earlier"] and Trials.load(saved["earlier"], self._task.judge)

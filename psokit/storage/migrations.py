@@ -112,7 +112,7 @@ class _Format1:
         if self._header["config"]["polish"] is not None:
             unpolished = {"interlude": None, "polished": (np.inf, np.inf), "last": (0, 0)}
             cut = {"proposed": 0, **_NO_TRIALS}
-            search = {"main": search, "cut": cut, "spent": 0, **unpolished}
+            search = {"main": search, "cut": cut, "spent": 0, "own_iterations": 0, **unpolished}
         return {
             "ledger": self._ledger() | {"noise": None, "estimate": None, "front": None},
             "pending": pending,
