@@ -17,7 +17,7 @@ def random_search(variables: int, budget: int | None) -> dict[str, Any]:
 
 
 def differential_evolution(variables: int, budget: int | None) -> dict[str, Any]:
-    """SciPy's differential evolution, restarted until the budget is used."""
+    """SciPy's differential evolution (DE/best/1/bin), restarted until the budget is used."""
     return {"searcher": "differential-evolution"}
 
 
