@@ -14,6 +14,7 @@ import psokit
 from psokit_problems.batches import as_matrix, check_count
 
 _FRONT_POINTS = 1000
+_MOST_FOR_A_GRID = 3  # objectives; with more, a grid of that size lies mostly on the front's edges
 
 
 class TradeOff(psokit.Objective):
@@ -64,15 +65,27 @@ class TradeOff(psokit.Objective):
             return self.formula(places, distances - best)
         return self.formula(places, np.abs(distances - best) / np.maximum(best, 1 - best))
 
-    def front(self) -> psokit.Floats:
+    def front(self) -> psokit.Floats | None:
         import moocore
 
-        count = self.objectives() - 1
-        side = np.linspace(0, 1, max(round((4 * _FRONT_POINTS) ** (1 / count)), 2))
-        places = np.stack(np.meshgrid(*[side] * count), axis=-1).reshape(-1, count)
-        values = moocore.filter_dominated(self.formula(self._evened(places), 0 * places).round(12))
+        values = moocore.filter_dominated(self._on_front().round(12))
         rows = np.random.default_rng(0).permutation(len(values))[:_FRONT_POINTS]
         return values[np.union1d(rows, [*values.argmin(axis=0), *values.argmax(axis=0)])]  # type: ignore[no-any-return]
+
+    def _on_front(self) -> psokit.Floats:
+        count = self.objectives() - 1
+        if self.objectives() <= _MOST_FOR_A_GRID:
+            side = np.linspace(0, 1, round((4 * _FRONT_POINTS) ** (1 / count)))
+            places = np.stack(np.meshgrid(*[side] * count), axis=-1).reshape(-1, count)
+        else:  # with the corners at which an objective is least or greatest
+            corners = np.vstack((np.eye(count), 1 - np.eye(count), np.zeros(count), np.ones(count)))
+            inside = np.random.default_rng(0).random((_FRONT_POINTS, count))
+            places = np.vstack((corners, self._spread(inside)))
+        return self.formula(self._evened(places), 0 * places)
+
+    def _spread(self, shares: psokit.Floats) -> psokit.Floats:
+        """Turn uniform numbers into places that cover the front evenly."""
+        return shares
 
     def _evened(self, places: psokit.Floats) -> psokit.Floats:
         return places
@@ -185,15 +198,27 @@ class Dtlz1(Dtlz):
     def formula(self, places: psokit.Floats, distances: psokit.Floats) -> psokit.Floats:
         return 0.5 * (1 + _rippled(distances)[:, None]) * _products(places, 1 - places)  # type: ignore[no-any-return]
 
+    def _spread(self, shares: psokit.Floats) -> psokit.Floats:
+        return shares ** (1 / np.arange(self.count - 1, 0, -1))
 
-class Dtlz2(Dtlz):
+
+class _Spherical(Dtlz):
+    def _spread(self, shares: psokit.Floats) -> psokit.Floats:
+        from scipy.special import betaincinv
+
+        # On a sphere in n dimensions, one coordinate's square follows Beta(1/2, (n - 1)/2).
+        squares = betaincinv(0.5, np.arange(self.count - 1, 0, -1) / 2, shares)
+        return np.arcsin(np.sqrt(squares)) / (math.pi / 2)  # type: ignore[no-any-return]
+
+
+class Dtlz2(_Spherical):
     """A front that is part of the unit sphere."""
 
     def formula(self, places: psokit.Floats, distances: psokit.Floats) -> psokit.Floats:
         return _on_sphere(places, np.square(distances).sum(axis=1))
 
 
-class Dtlz3(Dtlz):
+class Dtlz3(_Spherical):
     """DTLZ2's front behind many false ones."""
 
     def formula(self, places: psokit.Floats, distances: psokit.Floats) -> psokit.Floats:
@@ -211,7 +236,11 @@ class Dtlz4(Dtlz2):
 
 
 class Dtlz5(Dtlz):
-    """In three objectives, a front that is only a curve."""
+    """In three objectives, a front that is only a curve. With more, its front is not stored."""
+
+    def front(self) -> psokit.Floats | None:
+        # From four objectives on, some points at a distance from the curve are undominated too.
+        return super().front() if self.count <= 3 else None
 
     def formula(self, places: psokit.Floats, distances: psokit.Floats) -> psokit.Floats:
         g = self._g(distances)[:, None]
@@ -239,5 +268,15 @@ class Dtlz7(Dtlz):
 
     def formula(self, places: psokit.Floats, distances: psokit.Floats) -> psokit.Floats:
         g = 2 + 9 * distances.mean(axis=1)
-        last = g * self.count - (places * (1 + np.sin(3 * math.pi * places))).sum(axis=1)
+        last = g * self.count - _gain(places).sum(axis=1)
         return np.column_stack((places, last))
+
+    def _evened(self, places: psokit.Floats) -> psokit.Floats:
+        # A place is on the front if it gains more than any lower one, whatever the others are.
+        line = np.linspace(0, 1, 100_001)
+        records = line[_gain(line) == np.maximum.accumulate(_gain(line))]
+        return records[(places * (len(records) - 1)).round().astype(np.intp)]  # type: ignore[no-any-return]
+
+
+def _gain(places: psokit.Floats) -> psokit.Floats:
+    return places * (1 + np.sin(3 * math.pi * places))  # type: ignore[no-any-return]

@@ -3,6 +3,7 @@
 import math
 import pickle
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -28,6 +29,8 @@ from psokit_problems import (
 
 SCALABLE = [Sphere, Ellipsoid, Rosenbrock, Rastrigin, Ackley, Griewank, Schwefel, Levy]
 QUICK = {"particles": 10, "iterations": 5, "seed": 1}
+HAS_IOH = find_spec("ioh") is not None
+needs_ioh = pytest.mark.skipif(not HAS_IOH, reason="the extra psokit[bbob] is not installed")
 
 
 def sample(objective, count):
@@ -85,7 +88,8 @@ def test_a_rotation_keeps_distances():
     "objective",
     [kind(dimensions=d) for kind in SCALABLE for d in (2, 9, 20_001)]
     + [kind(dimensions=d, shift=True, rotate=True) for kind in SCALABLE for d in (3, 130)]
-    + [Himmelblau(), Bbob(function=21), PressureVessel(), WeldedBeam(), TensionSpring()],
+    + [Himmelblau(), PressureVessel(), WeldedBeam(), TensionSpring()]
+    + ([Bbob(function=21)] if HAS_IOH else []),
     ids=lambda objective: objective.name,
 )
 def test_a_cost_has_the_same_bits_in_any_batch(objective):
@@ -122,7 +126,7 @@ def test_variables_that_are_not_numbers_are_named_as_the_fault():
         ({"name": "sphere", "seed": 1}, None, "both are off"),
         ({"name": "rosenbrock", "dimensions": 1}, None, "at least 2"),
         ("himmelblau", [(0, 1)] * 3, "2 variables"),
-        ("bbob", [(0, 1)] * 3, "10 variables"),
+        pytest.param("bbob", [(0, 1)] * 3, "10 variables", marks=needs_ioh),
         ({"name": "bbob", "function": 25}, None, "24"),
         ("tension-spring", {"x": (0, 1)}, "wire, coil, turns"),
         ("tension-spring", [(0, 1)], "3 variables"),
@@ -133,6 +137,7 @@ def test_bad_options_are_refused(objective, space, message):
         psokit.minimize(objective, space)
 
 
+@needs_ioh
 def test_bbob_is_iohs_problem_and_survives_pickling():
     import ioh
 
