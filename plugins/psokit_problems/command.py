@@ -1,15 +1,14 @@
 """An external program as the objective."""
 
 import json
-import shlex
 import shutil
 import sys
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, Any, Self
 
 import numpy as np
@@ -17,13 +16,27 @@ from pydantic import Field, field_validator, model_validator
 
 import psokit
 from psokit_problems import kept, placeholders
+from psokit_problems.folders import own_folder
 from psokit_problems.janitor import Janitor
 from psokit_problems.output import ending, last_numbers
-from psokit_problems.program import CommandError, run_program
+from psokit_problems.program import CommandError, Stopped, run_program, wait_for_own_signal
+from psokit_problems.redaction import without_folder, without_secrets
 
 
 class WrongColumns(CommandError, psokit.WrongCount):
     """The program's last line holds numbers, but too few or too many."""
+
+
+@dataclass(frozen=True)
+class _Run:
+    """What the evaluations of one run share."""
+
+    janitor: Janitor
+    keeper: kept.Keeper | kept.Shelf | None
+    names: Sequence[str] = ()
+    is_bare: bool = False
+    width: int | None = 1
+    """The number of objectives. In a fit it is None, for any number of residuals."""
 
 
 class Command(psokit.Objective):
@@ -66,7 +79,8 @@ class Command(psokit.Objective):
         default=None, description="A JSON object that the program writes, also for the table."
     )
     keep: psokit.RelativePath | None = Field(
-        default=None, description="A folder to keep the folders of failed runs and of the best in."
+        default=None,
+        description="A folder to keep the folders of failed evaluations in, and each run's best.",
     )
     timeout: float | None = Field(
         default=None, gt=0, description="Seconds after which the program is killed, and has failed."
@@ -131,67 +145,93 @@ class Command(psokit.Objective):
                     "a template",
                     "objective.arguments",
                 )
-        if (
-            self.keep is not None
-            and (self.keep / "best").exists()
-            and not kept.is_ours(self.keep / "best")
-        ):
-            raise psokit.ConfigError(f"{self.keep / 'best'} would be overwritten", "objective.keep")
         width = None if calling.residuals else calling.objectives
-        function = partial(self._evaluate, Janitor(), names, calling.space.is_bare, width)
-        return replace(super().bind(calling), function=function)
+        call = super().bind(calling)
+        run = _Run(Janitor(), self._keeper(), names, calling.space.is_bare, width)
+        return replace(call, function=partial(self._evaluate, run))
+
+    def _keeper(self) -> kept.Keeper | None:
+        if self.keep is None:
+            return None
+        try:
+            self.keep.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise psokit.ConfigError(
+                f"cannot make the folder {self.keep.name}: {error.strerror}", "objective.keep"
+            ) from None
+        return kept.Keeper(self.keep)
 
     def inputs(self) -> list[Path]:
         return [*self.files, *filter(None, [self.template])]
 
     def cost(self, x: Any) -> Any:
-        return self._evaluate(Janitor(), (), False, 1, x)
+        shelf = None if self.keep is None else kept.Shelf(self.keep, "single")
+        return self._evaluate(_Run(Janitor(), shelf), x)
 
-    def _evaluate(
-        self, janitor: Janitor, names: Sequence[str], is_bare: bool, width: int | None, x: Any
-    ) -> Any:
-        """`width` counts the objectives. In a fit it is None, for any number of residuals."""
-        point = x if isinstance(x, dict) else dict(enumerate([x] if is_bare else x))
-        given = {"python": sys.executable} | {str(key): _as_words(v) for key, v in point.items()}
-        values, inactive = dict.fromkeys(names, "") | given, set(names) - given.keys()
+    def _evaluate(self, run: _Run, x: Any) -> Any:
+        point = x if isinstance(x, dict) else dict(enumerate([x] if run.is_bare else x))
+        words = {str(key): _as_words(value) for key, value in point.items()}
+        try:
+            with suppress(Stopped):
+                return self._attempt(run, words, is_last=False)
+            wait_for_own_signal()
+            return self._attempt(run, words, is_last=True)
+        except OSError as error:  # its own text names paths
+            why = error.strerror or "a file could not be copied"
+            raise CommandError(f"the program's folder could not be set up: {why}") from error
+
+    def _attempt(self, run: _Run, point: dict[str, str], is_last: bool) -> Any:
+        given = {"python": sys.executable} | point
+        values, inactive = dict.fromkeys(run.names, "") | given, set(run.names) - given.keys()
         arguments = [
             placeholders.fill(argument, values)
             for argument in self.arguments
-            if not (inactive and inactive & placeholders.find(argument, names))
+            if not (inactive and inactive & placeholders.find(argument, run.names))
         ]
         # Its words go to files: a pipe would have to be drained, and a stray child holds one open.
         with (
-            _own_folder(janitor) as folder,
+            own_folder(run.janitor) as folder,
             TemporaryFile() as stdout,
             TemporaryFile() as stderr,
         ):
+            outputs, redact = (stdout, stderr), partial(self._redact, folder, values)
             self._furnish(folder, values)
             try:
-                run_program(arguments, folder, (stdout, stderr), self.timeout, janitor)
-                numbers = self._read(folder, stdout, width)
+                run_program(arguments, folder, outputs, self.timeout, run.janitor)
+                numbers = self._read(folder, stdout, run.width, redact)
                 first = len(numbers) - self.constraints - len(self.info)
-                cost, numbers = numbers[0] if width == 1 else numbers[:first], numbers[first:]
+                cost, numbers = numbers[0] if run.width == 1 else numbers[:first], numbers[first:]
                 constraints = numbers[: self.constraints]
                 info = self._read_info(folder) | dict(
                     zip(self.info, numbers[self.constraints :], strict=True)
                 )
             except CommandError as error:
-                said = f". Its stderr ends:\n{words}" if (words := ending(stderr)) else ""
-                where = ""
-                if self.keep is not None and not psokit.abandoned():
-                    where = f" (kept in {kept.store(folder, self.keep, 'failed-', stdout, stderr)})"
-                raise type(error)(f"`{shlex.join(arguments)}` {error}{where}{said}") from None
-            if self.keep is not None:
-                info[kept.KEY] = kept.store(folder, self.keep, kept.CANDIDATE, stdout, stderr).name
+                if isinstance(error, Stopped) and not is_last:
+                    raise
+                said = f". Its stderr ends:\n{words}" if (words := ending(stderr, redact)) else ""
+                name = None
+                if run.keeper is not None and not psokit.abandoned():
+                    name = run.keeper.store(folder, point, outputs, failed=True)
+                where = f" (kept in {name})" if name else ""
+                kind = CommandError if isinstance(error, Stopped) else type(error)
+                raise kind(f"the program {error}{where}{said}") from None
+            if run.keeper and (name := run.keeper.store(folder, point, outputs, failed=False)):
+                info[kept.KEY] = name
         return psokit.Outcome(cost, constraints, info) if constraints or info else cost
+
+    def _redact(self, folder: Path, names: Collection[str], text: str) -> str:
+        fixed = [part for each in self.arguments for part in placeholders.fixed_parts(each, names)]
+        files = [*(path.name for path in self.files), self._input_name(), self.output]
+        shown = [f"{start}{name}" for name in files if name for start in ("", "./")]
+        return without_secrets(text, folder, fixed, shown)
 
     @property
     def keeps_things(self) -> bool:
         return self.keep is not None
 
     def tidy(self, best: dict[str, Any] | None, others: Sequence[dict[str, Any]] | None) -> None:
-        if self.keep is not None:
-            kept.only_best(self.keep, best, others)
+        if self.keep is not None and (keeper := kept.keeper_of(self.keep)):
+            keeper.tidy(best, others)
 
     def _furnish(self, folder: Path, values: dict[str, str]) -> None:
         for path in self.files:
@@ -204,13 +244,15 @@ class Command(psokit.Objective):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(filled.encode(errors="surrogateescape"))
 
-    def _read(self, folder: Path, stdout: IO[bytes], width: int | None) -> list[float]:
+    def _read(
+        self, folder: Path, stdout: IO[bytes], width: int | None, redact: Callable[[str], str]
+    ) -> list[float]:
         count, is_fit = (width or 1) + self.constraints + len(self.info), width is None
         try:
             if self.output is None:
-                return last_numbers(stdout, count, is_fit)
+                return last_numbers(stdout, count, is_fit, redact)
             with (folder / self.output).open("rb") as file:
-                return last_numbers(file, count, is_fit)
+                return last_numbers(file, count, is_fit, redact)
         except OSError as error:
             raise CommandError(f"gave no cost: {self.output}: {error.strerror}") from None
         except ValueError as error:
@@ -227,19 +269,7 @@ class Command(psokit.Objective):
             raise CommandError(f"gave no info: {self.info_file}: {why}") from None
         if not isinstance(info, dict):
             raise CommandError(f"gave no info: {self.info_file} must hold a JSON object")
-        return info
-
-
-@contextmanager
-def _own_folder(janitor: Janitor) -> Iterator[Path]:
-    temporary = TemporaryDirectory(prefix="psokit-")
-    folder = Path(temporary.name)
-    try:
-        janitor.watch(folder)
-        yield folder
-    finally:
-        temporary.cleanup()
-        janitor.forget(folder)
+        return dict(without_folder(info, folder))
 
 
 def _as_words(value: Any) -> str:

@@ -3,12 +3,13 @@
 import codecs
 import os
 import re
+from collections.abc import Callable
 from typing import IO
 
 import psokit
 
 _WINDOW = 2**16  # the bytes at the end in which the last line must lie
-_SHOWN = 1000  # the bytes of a program's own words that a message quotes
+_SHOWN = 1000  # the characters of a program's own words that a message quotes
 
 # Fortran writes 1.0D+03, and drops the letter from an exponent of three digits: 0.1-100.
 _NUMBER = re.compile(
@@ -21,9 +22,10 @@ def _tail(file: IO[bytes], size: int) -> bytes:
     return file.read(size)
 
 
-def ending(file: IO[bytes]) -> str:
-    """The last few lines, for a message."""
-    return "\n".join(_tail(file, _SHOWN).decode(errors="replace").strip().splitlines()[-10:])
+def ending(file: IO[bytes], redact: Callable[[str], str]) -> str:
+    """The last few lines, for a message. They are cut only after `redact` has seen them whole."""
+    text = redact(_tail(file, 8 * _SHOWN).decode(errors="replace").strip())
+    return "\n".join(text[-_SHOWN:].splitlines()[-10:])
 
 
 def _in_plain_spelling(word: str) -> str:
@@ -32,7 +34,9 @@ def _in_plain_spelling(word: str) -> str:
     return re.sub(r"(?:1\.#(?:ind|[qs]nan)0*(?:e\+0+)?|nan\(\w*\))$", "nan", word)
 
 
-def last_numbers(file: IO[bytes], count: int, or_more: bool = False) -> list[float]:
+def last_numbers(
+    file: IO[bytes], count: int, or_more: bool, redact: Callable[[str], str]
+) -> list[float]:
     """The numbers of the last line that is not blank. `ValueError` says what is there instead."""
     lines = _tail(file, _WINDOW).rstrip().splitlines()
     if file.tell() > _WINDOW and len(lines) < 2:
@@ -51,5 +55,6 @@ def last_numbers(file: IO[bytes], count: int, or_more: bool = False) -> list[flo
         if are_numbers and len(words) > count:
             hint = " (to trade several values off, give the option `objectives`)"
         kind = psokit.WrongCount if are_numbers else ValueError
-        raise kind(f"should end in a line of {expected}, not {line[-200:]!r}{hint}")
+        shown = redact(line[-8 * _SHOWN :])[-200:]
+        raise kind(f"should end in a line of {expected}, not {shown!r}{hint}")
     return [float(re.sub(r"d|(?<=\d)(?=[+-])", "e", word)) for word in words]

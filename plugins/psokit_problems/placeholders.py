@@ -19,3 +19,8 @@ def find(text: str, names: Collection[str]) -> set[str]:
 def fill(text: str, values: Mapping[str, str]) -> str:
     """Put in the values, and turn `{{name}}` into `{name}`."""
     return _pattern(values).sub(lambda match: match["escaped"] or values[match["name"]], text)
+
+
+def fixed_parts(text: str, names: Collection[str]) -> list[str]:
+    """What lies between the placeholders."""
+    return _pattern(names).split(text)[::3]

@@ -1,22 +1,32 @@
 """The `command` objective, with real programs."""
 
+import csv
+import gc
 import json
 import math
 import os
+import re
+import shutil
 import signal
+import sys
+import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import pytest
-from support import lines_in, start_python, wait_until
+from support import lines_in, start_python, wait_until, write
 
 import psokit
 from psokit_problems import Command, CommandError
 
 ONCE = {"particles": 1, "iterations": 0, "seed": 1}
+WINDOWS = sys.platform == "win32"
+posix_only = pytest.mark.skipif(WINDOWS, reason="Windows has no such signals, and no fork")
+windows_only = pytest.mark.skipif(not WINDOWS, reason="only Windows has batch files")
 
 
 def python(code, *arguments, **options):
@@ -118,7 +128,7 @@ def test_much_output_takes_little_memory():
     ("ending", "options", "message"),
     [
         ("print(1); sys.exit(3)", {}, "exited with status 3"),
-        ("os.kill(os.getpid(), 9)", {}, "killed by signal 9"),
+        ("os.kill(os.getpid(), 9)", {}, "status 9" if WINDOWS else "killed by signal 9"),
         ("print('no')", {}, "gave no cost"),
         ("print(1)", {"output": "cost.txt"}, "cost.txt: No such file"),
     ],
@@ -150,7 +160,7 @@ def test_each_point_has_a_fresh_folder_that_is_then_removed(tmp_path):
 LEAVES_A_CHILD = """
 import os, signal, subprocess, sys, time
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
-child = subprocess.Popen(["sleep", "60"])
+child = subprocess.Popen([sys.executable, "-I", "-S", "-c", "import time; time.sleep(60)"])
 with open(sys.argv[1], "w") as file:
     print(os.getpid(), child.pid, os.getcwd(), sep="\\n", file=file)
 time.sleep(float(sys.argv[2]))
@@ -183,21 +193,24 @@ def test_no_process_or_folder_outlives_an_evaluation(seconds, own, run, tmp_path
     program, child, folder = log.read_text().splitlines()
     assert has_ended(int(program))
     assert has_ended(int(child))
+    if WINDOWS and run:  # the worker is killed outright, and leaves the folder to the helper
+        wait_until(lambda: not Path(folder).exists(), seconds=10)
     assert not Path(folder).exists()
 
 
 def test_a_script_beside_the_config_runs_and_is_part_of_the_checkpoint(tmp_path):
-    script, config = tmp_path / "my model.sh", tmp_path / "run.json"
-    script.write_text("#!/bin/sh\ncat data/cost\n")
+    name, start = ("my model.bat", "@") if WINDOWS else ("my model.sh", "#!/bin/sh\n")
+    script, config = tmp_path / name, tmp_path / "run.json"
+    script.write_text(start + ("type data\\cost\n" if WINDOWS else "cat data/cost\n"))
     script.chmod(0o755)
     (tmp_path / "data").mkdir()
     (tmp_path / "data" / "cost").write_text("5")
-    objective = {"arguments": ["./my model.sh", "{x}"], "files": ["my model.sh", "data"]}
+    objective = {"arguments": [f"./{name}", "{x}"], "files": [name, "data"]}
     options = {"objective": {"name": "command", **objective}, "space": {"x": [0, 1]}, **ONCE}
     config.write_text(json.dumps(options | {"checkpoint": "run.npz", "resume": True}))
     assert psokit.run(config).fun == 5
     assert psokit.run(config, iterations=1).nfev == 2
-    script.write_text("#!/bin/sh\necho 6\n")
+    script.write_text(f"{start}echo 6\n")
     with pytest.raises(psokit.ConfigError, match="objective"):
         psokit.run(config, iterations=2)
 
@@ -230,21 +243,29 @@ def test_bad_options_are_refused_before_the_run(options, message, tmp_path, monk
 
 @pytest.mark.parametrize(
     ("ending", "workers"),
-    [(signal.SIGHUP, 1), (signal.SIGTERM, 1), (signal.SIGKILL, 1), (signal.SIGKILL, 2)],
+    [
+        *(pytest.param(name, 1, marks=posix_only) for name in ("SIGHUP", "SIGTERM")),
+        *(("SIGKILL", workers) for workers in (1, 2)),
+    ],
 )
 def test_no_process_or_folder_outlives_psokit(ending, workers, tmp_path):
     command = python(LEAVES_A_CHILD, str(tmp_path / "log"), "60", "{x}")
     options = {"objective": command.model_dump(), "space": {"x": (0, 1)}, "workers": workers}
-    code = f"import psokit, signal; signal.signal(1, signal.SIG_DFL); psokit.run({options | ONCE})"
+    hang_up = "" if WINDOWS else "signal.signal(1, signal.SIG_DFL); "
+    code = f"import psokit, signal; {hang_up}psokit.run({options | ONCE})"
     process = start_python("-c", code, start_new_session=True)
     wait_until(lambda: len(lines_in("log")) == 3)
-    os.killpg(process.pid, ending)
-    process.communicate()
+    if WINDOWS:
+        process.kill()
+    else:
+        os.killpg(process.pid, getattr(signal, ending))
+    process.communicate(timeout=30)
     program, child, folder = lines_in("log")
     assert has_ended(int(program)) and has_ended(int(child))
     wait_until(lambda: not Path(folder).exists(), seconds=10)
 
 
+@posix_only
 def test_no_program_outlives_psokit_on_the_users_own_processes(tmp_path):
     script = f"echo $$ $PWD {{x}} >>{tmp_path}/log; sleep 60"
     options = {"objective": {"name": "command", "arguments": ["sh", "-c", script]}}
@@ -267,7 +288,7 @@ def test_no_program_outlives_psokit_on_the_users_own_processes(tmp_path):
 
 def test_a_run_leaves_no_helper_behind():
     before = set(psutil.Process().children())
-    psokit.minimize({"name": "command", "arguments": ["echo", "{x}"]}, {"x": (0, 1)}, **ONCE)
+    psokit.minimize(python("print(1)", "{x}"), {"x": (0, 1)}, **ONCE)
     assert set(psutil.Process().children()) <= before
 
 
@@ -276,15 +297,13 @@ def test_a_run_leaves_no_helper_behind():
     [("-nan(ind)", "nan"), ("1.#INF", "inf"), ("-1.#IND00", "nan"), ("1.#QNAN0e+000", "nan")],
 )
 def test_the_words_of_microsofts_c_library(text, value):
-    assert repr(Command(arguments=["echo", text]).cost({})) == value
+    assert repr(printing(text.encode()).cost({})) == value
 
 
 @pytest.mark.parametrize("retries", [0, 3])
 def test_a_wrong_number_of_columns_is_given_up_after_a_handful(retries, tmp_path):
-    command = {
-        "name": "command",
-        "arguments": ["sh", "-c", f"echo >> {tmp_path}/calls; echo {{x}} 2"],
-    }
+    code = "import sys; print(file=open(sys.argv[1], 'a')); print(sys.argv[2], 2)"
+    command = python(code, str(tmp_path / "calls"), "{x}")
     result = psokit.minimize(command, {"x": (0, 1)}, on_error="skip", retries=retries)
     assert len(lines_in("calls")) == 5
     assert not result.success and "should end in a line of one number" in result.message
@@ -318,3 +337,253 @@ def test_further_outputs_reach_the_table_and_the_best_and_failed_folders_are_kep
     folders = [path for path in Path("kept").iterdir() if path.name != "best"]
     assert sorted(float((path / "x").read_text()) for path in folders) == sorted(table["x"][failed])
     assert all("diverged" in (path / "psokit-stderr.txt").read_text() for path in folders)
+
+
+DISTANCE = "import sys; x = float(sys.argv[1]); open('x', 'w').write(sys.argv[1]); print(x * x)"
+LINE = {"x": (-5, 9)}
+
+
+def keeping():
+    return python(DISTANCE, "{x}", keep="kept")
+
+
+def kept_points():
+    """Of every folder in `kept`, hidden ones too."""
+    return {path.name: float((path / "x").read_text()) for path in Path("kept").iterdir()}
+
+
+def test_each_run_keeps_a_best_of_its_own_and_spares_what_is_there():
+    command, options = keeping(), {"particles": 3, "iterations": 1}
+    first, second = (psokit.minimize(command, LINE, seed=s, **options).x["x"] for s in (1, 2))
+    assert kept_points() == {"best": first, "best-2": second}
+    assert json.loads(Path("kept/best-2/psokit-point.json").read_text()) == {"x": repr(second)}
+    write("kept/best-3/x", "77")
+    third = psokit.minimize(command, LINE, seed=1, **options).x["x"]
+    assert kept_points() == {"best": first, "best-2": second, "best-3": 77, "best-4": third}
+
+
+def test_runs_at_the_same_time_keep_a_best_each():
+    command, in_step = keeping(), threading.Barrier(3)
+
+    def run(seed):
+        has_met = []
+
+        def callback(_):  # each has a best by now, and none has ended
+            if not has_met:
+                has_met.append(in_step.wait(30))
+
+        options = {"particles": 2, "iterations": seed, "seed": seed, "preset": "canonical"}
+        return psokit.minimize(command, LINE, callback=callback, **options).x["x"]
+
+    with ThreadPoolExecutor(3) as executor:
+        found = list(executor.map(run, (1, 2, 3)))
+    assert sorted(kept_points()) == ["best", "best-2", "best-3"]
+    assert sorted(kept_points().values()) == sorted(found)
+
+
+def test_the_runs_of_a_study_keep_a_best_each_and_a_check_of_them_keeps_nothing():
+    problem = {"objective": keeping().model_dump(), "space": LINE}
+    study = {"seeds": 3, "max_evaluations": 3, "problems": [problem]}
+    for _ in range(2):
+        psokit.compare(study | {"algorithms": {"random-search": {}}}, "out")
+        gc.collect()
+        found = [run["x"]["x"] for run in psokit.load_results("out")]
+        assert sorted(kept_points().values()) == sorted(found) and len(found) == 3
+
+
+class Scripted(psokit.Searcher):
+    """Its second point is worse than its first, and its third and fourth are better."""
+
+    def ask(self, task, state, rng):
+        return [[(4, 5, 3, 2)[task.now.evaluations]]]
+
+
+def test_a_resume_replaces_only_its_own_best():
+    def run(checkpoint, budget):
+        options = {"checkpoint": checkpoint, "resume": True, "max_evaluations": budget}
+        psokit.minimize(keeping(), LINE, searcher=Scripted(), seed=1, **options)
+        return kept_points()
+
+    assert run("a.npz", 1) == {"best": 4}
+    assert run("b.npz", 1) == {"best": 4, "best-2": 4}
+    assert run("b.npz", 2) == {"best": 4, "best-2": 4}
+    shutil.copy("b.npz", "older.npz")
+    assert run("b.npz", 4) == {"best": 4, "best-2": 2}
+    assert run("older.npz", 3) == {"best": 4, "best-2": 2, "best-3": 3}
+
+
+def test_a_killed_run_goes_on_with_its_best_folder(tmp_path):
+    count = "print(file=open(sys.argv[2], 'a')); n = len(open(sys.argv[2]).read())"
+    code = f"import sys, time; {count}; time.sleep(60 * (n == 7)); {DISTANCE}"
+    command = python(code, "{x}", str(tmp_path / "calls"), keep="kept")
+    options = {"objective": command.model_dump(mode="json"), "space": LINE, "preset": "canonical"}
+    options |= {"particles": 2, "iterations": 5, "seed": 1, "checkpoint": "a.npz", "resume": True}
+    process = start_python("-c", f"import psokit; psokit.run({options})")
+    wait_until(lambda: len(lines_in("calls")) == 7)
+    process.kill()
+    process.communicate()
+    assert "best" in kept_points()
+    found = psokit.run(options).x["x"]
+    assert kept_points() == {"best": found}
+
+
+def test_a_keep_that_cannot_be_a_folder_is_refused():
+    Path("kept").touch()
+    with pytest.raises(psokit.ConfigError, match="keep: cannot make the folder"):
+        psokit.minimize(keeping(), LINE, **ONCE)
+
+
+HOLDS_A_FILE = """
+import os, sys, time
+os.makedirs("locked/inner")
+open("locked/inner/data", "w").close()
+for path in ("locked/inner/data", "locked/inner"):
+    os.chmod(path, 0o500)
+open("x", "w").write(sys.argv[2])
+print(os.getcwd(), file=open(sys.argv[1], "w"))
+while not os.path.exists(sys.argv[1] + ".seen"):
+    time.sleep(0.01)
+print(7)
+"""
+
+
+@pytest.mark.parametrize("keep", [None, "kept"])
+def test_a_file_that_is_open_or_read_only_fails_no_evaluation(keep, tmp_path):
+    command = python(HOLDS_A_FILE, str(tmp_path / "log"), "{x}", keep=keep, timeout=30)
+    with ThreadPoolExecutor(1) as executor:
+        running = executor.submit(psokit.minimize, command, LINE, **ONCE)
+        wait_until(lambda: lines_in("log"))
+        with Path(lines_in("log")[0], "x").open():
+            Path("log.seen").touch()
+            result = running.result()
+    assert (result.fun, result.failures.count) == (7, 0)
+    assert keep is None or kept_points() == {"best": result.x["x"]}
+
+
+def test_a_best_folder_that_is_being_read_loses_no_later_best():
+    with ExitStack() as reading:
+
+        def read(_):
+            if Path("kept/best/x").exists():
+                reading.enter_context(Path("kept/best/x").open())
+
+        psokit.minimize(keeping(), LINE, searcher=Scripted(), max_evaluations=4, callback=read)
+    # Windows may not let go of the folder that is in use.
+    assert kept_points()["best-2"] == 2 if WINDOWS else kept_points() == {"best": 2}
+
+
+def stopped(times, ending, log):
+    count = "print(file=open(sys.argv[1], 'a')); n = len(open(sys.argv[1]).read())"
+    code = f"import os, sys; open('fresh', 'x'); {count}; n > {times} or {ending}; print(3)"
+    return python(code, str(log), "{x}", keep="kept")
+
+
+def test_a_program_that_is_told_to_stop_runs_once_more(tmp_path):
+    signals = [f"os.kill(os.getpid(), {number})" for number in (1, 2, 15)] + ["os._exit(143)"]
+    endings = ["os._exit(0xC000013A - 2**32)"] if WINDOWS else signals
+    cases = [(1, ending) for ending in endings] + [(9, endings[-1]), (9, "os._exit(1)")]
+
+    def run(number):
+        command = stopped(*cases[number], tmp_path / str(number))
+        result = psokit.minimize(command, LINE, on_error="skip", **ONCE)
+        return len(lines_in(str(number))), result.failures.count
+
+    with ThreadPoolExecutor(len(cases)) as executor:
+        outcomes = list(executor.map(run, range(len(cases))))
+    assert outcomes == [(2, 0)] * len(endings) + [(2, 1), (1, 1)]
+    assert len(list(Path("kept").glob("failed-*"))) == 2
+
+
+@posix_only
+def test_a_sigterm_that_reaches_the_program_first_fails_no_point(tmp_path, cli):
+    code = "import os, sys, time; print(os.getpid(), file=open(sys.argv[1], 'a'), flush=True)"
+    code += "; time.sleep(60 * (len(open(sys.argv[1]).readlines()) == 2)); print(sys.argv[2])"
+    options = {"objective": python(code, str(tmp_path / "log"), "{x}").model_dump(), "seed": 1}
+    options |= {"space": LINE, "preset": "random-search", "max_evaluations": 3, "on_error": "skip"}
+    write("run.json", json.dumps(options))
+    process = start_python("-m", "psokit", "run", "run.json", "--out", "out")
+    wait_until(lambda: len(lines_in("log")) == 2)
+    os.kill(program := int(lines_in("log")[1]), signal.SIGTERM)
+    wait_until(lambda: not psutil.pid_exists(program))
+    time.sleep(0.05)
+    process.terminate()
+    process.communicate()
+    cli("run", "run.json", "--out", "out", "--resume")
+    rows = csv.DictReader(Path("out/trials.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert [row["status"] for row in rows] == ["ok"] * 3
+
+
+TELLS_ALL = """
+import json, os, shutil, sys
+json.dump({"log": [os.path.abspath("log")]}, open("more.json", "w"))
+x = float(sys.argv[1])
+print(sys.executable, os.getcwd(), sys.argv, *sys.argv, file=sys.stdout if x < 0 else sys.stderr)
+if x > 0:
+    shutil.copyfile("mesh", "copy")
+if x == 0:
+    print(1)
+"""
+
+
+def test_results_hold_no_path_and_no_argument(tmp_path):
+    secrets = ["--token=hunter-two", "open sesame", "Authorization: Bearer abc123def456"]
+    arguments = ["{python}", "-I", "-S", "model.py", "{x}", *secrets, str(tmp_path / "a b" / "c")]
+    files = [write("model.py", TELLS_ALL)]
+    command = Command(arguments=arguments, files=files, keep="kept", info_file="more.json")
+    options = {"x0": [{"x": -1}, {"x": 0}, {"x": 1}], "particles": 3, "on_error": "skip"}
+    result = psokit.minimize(command, LINE, **ONCE | options)
+    unreadable, _, crashed = result.trials["cause"]
+    assert "gave no cost" in unreadable
+    assert all(word in crashed for word in ("FileNotFoundError", "'mesh'", "model.py", "shutil.py"))
+    assert result.info == {"log": [f".{os.sep}log"]}
+    for cause in (unreadable, crashed):
+        assert not re.search(r"hunter|sesame|abc123|psokit-|(?<![\w.\\])(/\w|[A-Z]:\\)", cause)
+        assert tmp_path.name not in cause
+        assert Path("kept", re.search(r"kept in ([\w-]+)", cause)[1]).is_dir()
+
+
+def test_a_file_that_vanishes_is_reported_without_its_path(tmp_path):
+    data = write("data", "1")
+    command = python(
+        "import os, sys; os.remove(sys.argv[1]); print(1)", str(data), "{x}", files=[data]
+    )
+    result = psokit.minimize(command, LINE, **ONCE | {"particles": 2, "on_error": "skip"})
+    assert result.trials["cause"][1].endswith("could not be set up: No such file or directory")
+
+
+def batch_file(name, seen):
+    write(
+        "model.py", f"import json, sys; json.dump(sys.argv[1:], open({str(seen)!r}, 'w')); print(1)"
+    )
+    write(name, f'@"{sys.executable}" -I -S model.py %*\n')
+    return [name, "model.py"]
+
+
+@windows_only
+@pytest.mark.parametrize(("name", "called"), [("m.bat", "./m"), ("a (b).CMD", ".\\a (b).CMD. ")])
+def test_a_batch_files_arguments_stay_text(name, called, tmp_path):
+    texts = ["a&b", "a|b", "a^b", "<a>", "(a) b", "a,b;c=d", "", "it's", "C:\\dir\\", "-1e+07"]
+    files = batch_file(name, tmp_path / "seen")
+    command = Command(arguments=[called, *texts, "{text}"], files=files)
+    assert psokit.minimize(command, {"text": psokit.Choice(["x & echo 5"])}, **ONCE).fun == 1
+    assert json.loads(Path("seen").read_text()) == [*texts, "x & echo 5"]
+
+
+@windows_only
+@pytest.mark.parametrize("text", ['a"b', "%OS%", "!OS!", "a\nb", "a\rb", "a b\\"])
+def test_what_a_batch_file_cannot_be_given_is_refused_and_reaches_other_programs(text, tmp_path):
+    files = batch_file("m.bat", tmp_path / "seen")
+    with pytest.raises(CommandError, match=r"argument 1 .* cannot be passed safely"):
+        Command(arguments=["./m.bat", "{text}"], files=files).cost({"text": text})
+    assert not Path("seen").exists()
+    Command(arguments=["{python}", "model.py", "{text}"], files=files).cost({"text": text})
+    assert json.loads(Path("seen").read_text()) == [text]
+
+
+def test_a_program_is_not_sought_in_the_working_directory():
+    name = "model.bat" if WINDOWS else "model"
+    write(name, "@echo 1\n" if WINDOWS else "#!/bin/sh\necho 1\n").chmod(0o755)
+    assert Command(arguments=["./model"], files=[name]).cost({}) == 1
+    for called in (name, f"./{name}"):
+        with pytest.raises(CommandError, match="could not start"):
+            Command(arguments=[called]).cost({})
