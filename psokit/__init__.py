@@ -32,6 +32,7 @@ from psokit.problem.space import Space
 from psokit.problem.table import Table
 from psokit.problem.trials import Trials
 from psokit.problem.variables import Binary, Choice, Integer, Permutation, Real, Subset
+from psokit.redaction import redact
 from psokit.search.searcher import Search, Searcher
 from psokit.search.solver import Evaluate, Solver
 from psokit.search.task import Task
@@ -50,6 +51,7 @@ from psokit.swarm.strategies import (
     Topology,
     VelocityRule,
 )
+from psokit.windows_job import WindowsJob
 
 if TYPE_CHECKING:
     from psokit import integrations as integrations
@@ -65,8 +67,8 @@ __all__ = [
     "Outcome", "Parts", "Permutation", "PluginError", "PsokitError", "Ranking", "Real",
     "RelativePath", "Restart", "Result", "Saved", "Schedule", "Search", "Searcher", "Solver",
     "Space", "Sprint", "State", "Strategy", "Subset", "Suggestion", "Swarm", "Table", "Task",
-    "Topology", "Trials", "VelocityRule", "WrongCount", "abandoned", "compare", "hookimpl",
-    "import_extra", "load_results", "maximize", "minimize", "run",
+    "Topology", "Trials", "VelocityRule", "WindowsJob", "WrongCount", "abandoned", "compare",
+    "hookimpl", "import_extra", "load_results", "maximize", "minimize", "redact", "run",
 ]  # fmt: skip
 
 

@@ -1,9 +1,11 @@
-"""Writing files so that nothing is lost: atomically, and one process at a time."""
+"""Reading text, and writing files so that nothing is lost: atomically, one process at a time."""
 
 from __future__ import annotations
 
 import glob
 import os
+import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,20 +17,60 @@ class SaveError(PsokitError):
     """A file could not be written. The one before it is intact."""
 
 
+def decode(content: bytes) -> str:
+    """Text as editors, Excel and PowerShell save it: in UTF-8, UTF-16 or cp1252."""
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write to, which takes the place of `path` only once it is whole and on disk."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part{path.suffix}")
+    """A draft to write to, which takes the place of `path` only once it is whole and on disk.
+
+    A symbolic link stays one, and the file keeps its permissions.
+    """
     try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            yield path
+            return
+        target = path.resolve()
+        draft = target.with_name(f".{target.name}.{os.getpid()}.part{path.suffix}")
         try:
+            create_like(draft, target)
             yield draft
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
-            draft.replace(path)
+            with suppress(OSError):  # the file is new, or its file system has no permissions
+                shutil.copymode(target, draft)
+            draft.replace(target)
+            sync_folder(target.parent)
         finally:
-            draft.unlink(missing_ok=True)
+            with suppress(OSError):
+                draft.unlink()
     except OSError as error:
         raise SaveError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def create_like(path: Path, model: Path) -> None:
+    """Make an empty file that nobody can read who cannot read the `model`, if that exists."""
+    if model.exists():
+        status = model.stat()
+        path.touch(status.st_mode & 0o777 | 0o600)
+        if sys.platform != "win32":
+            for owner in (-1, status.st_uid):  # anyone may keep the group, but only root the user
+                with suppress(OSError):
+                    os.chown(path, owner, status.st_gid)
+
+
+def sync_folder(folder: Path) -> None:
+    """Have its list of names reach the disk. Windows and some file systems offer no way to."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -43,7 +85,8 @@ def locked(path: Path, key: str, patience: float = 0.2) -> Iterator[None]:
 
     if not path.parent.is_dir():
         raise ConfigError(f"cannot write {path}: there is no folder {path.parent}", key)
-    lock_file = path.resolve().with_name(f".{path.name}.lock")
+    target = path.resolve()
+    lock_file = target.with_name(f".{target.name}.lock")
     lock = filelock.FileLock(lock_file, is_singleton=True)
     try:
         lock.acquire(timeout=patience)
@@ -53,8 +96,9 @@ def locked(path: Path, key: str, patience: float = 0.2) -> Iterator[None]:
         raise ConfigError(f"cannot write {path}: {error.strerror}", key) from None
     try:
         if lock.lock_counter == 1:
-            for draft in path.parent.glob(f".{glob.escape(path.name)}.*.part*"):  # left by a kill
-                draft.unlink()
+            for draft in target.parent.glob(f".{glob.escape(target.name)}.*.part*"):
+                with suppress(OSError):
+                    draft.unlink()  # it was left by a kill
         yield
     finally:
         if lock.lock_counter == 1:

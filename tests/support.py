@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "docs" / "examples"
 FIXTURES = ROOT / "tests" / "fixtures"
 BOX = [(-5, 5)] * 3
+needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such thing")
 
 
 def sphere(x):

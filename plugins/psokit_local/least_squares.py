@@ -16,7 +16,7 @@ def fit(task: psokit.Task, evaluate: psokit.Evaluate, origin: psokit.Floats) -> 
     from scipy import optimize
 
     problem = _Residuals(task, evaluate, origin)
-    with suppress(Exhausted, np.linalg.LinAlgError), np.errstate(all="ignore"):
+    with suppress(Exhausted):
         optimize.least_squares(
             problem.at,
             problem.first,

@@ -59,6 +59,11 @@ class LocalSearch(psokit.Solver):
         return int(self.share * float(continuous.mean()) * max_evaluations)
 
     def solve(self, task: psokit.Task, evaluate: psokit.Evaluate, rng: Generator) -> None:
+        # Where the arithmetic fails it ends, as it does where it has converged.
+        with suppress(np.linalg.LinAlgError, ArithmeticError), np.errstate(all="ignore"):
+            self._solve(task, evaluate, rng)
+
+    def _solve(self, task: psokit.Task, evaluate: psokit.Evaluate, rng: Generator) -> None:
         origin = rng.uniform(task.range_low, task.range_high) if task.x0 is None else task.x0[0]
         if not len(task.space.free(origin)):  # every continuous variable is inactive here
             evaluate(origin)
@@ -103,9 +108,7 @@ def _follow_slopes(
     @lru_cache(maxsize=1)  # SciPy asks for the cost and for each kind of constraint in turn
     def scaled(at: bytes) -> psokit.Floats:
         row = vicinity.functions(np.frombuffer(at))[: len(scale)]
-        with np.errstate(all="ignore"):
-            row = (row - offset) / scale
-        return np.maximum(np.fmin(row, _AWFUL), -_AWFUL)  # type: ignore[no-any-return]
+        return np.maximum(np.fmin((row - offset) / scale, _AWFUL), -_AWFUL)  # type: ignore[no-any-return]
 
     def condition(kind: str, chosen: psokit.Mask, sign: float, room: Any) -> dict[str, Any]:
         rows = 1 + np.flatnonzero(chosen)

@@ -11,10 +11,9 @@ from numpy.random import Generator
 import psokit
 from psokit_models.fitting import OwnModel
 from psokit_models.landscape import Landscape
-from psokit_models.region import Region
+from psokit_models.region import LEAST_RADIUS, Region
 from psokit_models.search import PROBE, SCATTERED, STEP, Candidates, ModelSearch
 
-_LEAST_RADIUS = 1e-7
 _VAST = 1e-6  # a point's size, as a share of a range that dwarfs it
 _MOST_NEWS = 8  # results that count towards the effort for one model
 _RIVALS = 0.3  # the share of the probes that go to other categories
@@ -95,7 +94,7 @@ class BestSearch(ModelSearch):
         for row, length in enumerate(lengths, len(violation) - len(lengths)):
             self._weigh(row, length, violation)
         patience = 6 * self._cube.size + 20
-        if self._region.radius < _LEAST_RADIUS or self._failures > patience:
+        if self._region.radius < LEAST_RADIUS or self._failures > patience:
             self._begin()
 
     def _weigh(self, row: int, length: float, violation: psokit.Floats) -> None:

@@ -1,6 +1,5 @@
 """Minimising a model under its constraints, with SciPy's SLSQP."""
 
-import warnings
 from functools import lru_cache
 
 import numpy as np
@@ -45,7 +44,7 @@ def constrained_minimum(
         for kind, rows in kinds.items()
         if len(rows)
     ]
-    with warnings.catch_warnings(action="ignore"):
+    with np.errstate(all="ignore"):
         found = optimize.minimize(
             lambda point: table(point.tobytes())[0, 0],
             origin,

@@ -24,7 +24,10 @@ def wall_between(offsets: psokit.Floats, has_failed: psokit.Mask) -> Predict | N
         rows *= np.where(has_failed[:count], 1.0, -1.0)[:, None]
         # The shortest w with rows · w ≥ 1, by Lawson and Hanson's least distance programming.
         table, goal = np.vstack((rows.T, np.ones(count))), np.eye(rows.shape[1] + 1)[-1]
-        weights, miss = nnls(table, goal, maxiter=100 * count)
+        try:
+            weights, miss = nnls(table, goal, maxiter=100 * count)
+        except (RuntimeError, ValueError):  # it circles, or a number has overflowed
+            return None
         if miss > 1e-6:
             rest = table @ weights - goal
             plane = -rest[:-1] / rest[-1]

@@ -13,6 +13,7 @@ _FIRST_RADIUS, _LARGEST_RADIUS = 0.15, 0.4  # shares of each range
 _MIDDLE, _EDGE = 0.2, 0.8  # shares of the radius
 _GROWTH, _SLOWLY, _QUICKLY = 1.5, 0.88, 0.7
 _LEARNING = 0.2
+LEAST_RADIUS = 1e-7
 _LONGEST_AXIS = 3e3  # times the mean
 
 
@@ -37,7 +38,7 @@ class Region:
         """Begin smaller where trials, at these offsets from the centre, already crowd around it."""
         distances = np.sort(np.linalg.norm(offsets, axis=1))
         crowd = distances[min(max(len(self.axes) // 2, 2), len(distances) - 1)]
-        self.radius = max(min(self.radius, 2 * float(crowd)), self.least)
+        self.radius = max(min(self.radius, 2 * float(crowd)), self.least, LEAST_RADIUS)
 
     def gain(self, length: float) -> None:
         """Take note of a step to a better point, which lay at this share of the radius."""

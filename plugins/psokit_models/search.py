@@ -6,6 +6,7 @@ a model, or for a *probe*, which teaches the model more.
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from numpy.random import Generator
@@ -69,6 +70,7 @@ class ModelSearch(psokit.Search):
         wanted = max(wanted, hearing)
         return wanted - (len(self._points) - self._since) - len(self._out)
 
+    @np.errstate(all="ignore")
     def _next(self) -> psokit.Floats:
         """The first candidate that is new, as a position that is now out."""
         task, cube = self._task, self._cube
@@ -84,7 +86,8 @@ class ModelSearch(psokit.Search):
         size, count = self._cube.size, self._still_to_scatter()
         if count <= 0 and np.isfinite(self._trials.cost + self._trials.violation).sum() > 2:
             positions = np.array([position for position, _ in self._out.values()])
-            yield from self._modelled(self._cube.points(positions.reshape(-1, size)))
+            with suppress(np.linalg.LinAlgError, ArithmeticError):  # a scattered point may mend it
+                yield from self._modelled(self._cube.points(positions.reshape(-1, size)))
         yield self._scattered(count), SCATTERED
         yield from ((point, SCATTERED) for point in self._rng.random((100, size)))
 

@@ -1,8 +1,7 @@
 """The sweeps, fitted to a swarm and to the user's compiled function."""
 
-import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
@@ -14,7 +13,6 @@ from psokit_default import PulledRule
 from psokit_numba import kernels, sweeps
 from psokit_numba.steps import Wall, flight_settings, live_state
 from psokit_numba.sweeps import DONE, EVALUATED, LEADER, MOVED
-from psokit_numba.threads import over_rows, threads_for
 
 
 def _signature(call: psokit.BareCall) -> Any:
@@ -52,70 +50,37 @@ def _with_pointer(kernel: Any, signature: Any, arguments: tuple[Any, ...]) -> An
     if key not in _compiled:
         kinds = [*map(numba.typeof, arguments)]
         kinds[1] = types.FunctionType(signature)
-        with warnings.catch_warnings(action="ignore"):  # that such pointers are experimental
-            _compiled[key] = kernel.compile(tuple(kinds))
+        _compiled[key] = kernel.compile(tuple(kinds))
     return _compiled[key]
-
-
-class _Share(NamedTuple):
-    """How the work on some rows ended."""
-
-    least: int
-    progress: psokit.Indices
-    generator: kernels.Words
-    error: Exception | None
 
 
 def bind_sprint(
     rule: PulledRule, wall: Wall, swarm: psokit.Swarm, rng: Generator, call: psokit.BareCall
 ) -> Callable[[psokit.Sprint], None] | None:
+    """All runs on the calling thread, since the user's function need not be safe on others."""
     if rule.uses_progress or (signature := _signature(call)) is None:
         return None
     generator, settings = live_state(rng), flight_settings(rule, wall, swarm)()
     moving = swarm.position, swarm.velocity, swarm.best_position
     arrays = *moving, np.empty(swarm.particles), swarm.best_cost, swarm.improved
     shape = (kernels.rows_in_block(swarm.dimensions),) * call.vectorized + (swarm.dimensions,)
-    width = 1 if rule.draws_per_particle(swarm) else swarm.dimensions
 
-    def run(first: int, last: int, sprint: psokit.Sprint, kernel: Any, *rest: Any) -> _Share:
-        words, guide = generator.copy(), sprint.best_position
-        kernels.skip_rows(first, words, width)
-        progress, sign = np.array([first, first, 0, sprint.leader]), swarm.latest.judge.sign
-        shared = call.args, np.empty(shape), arrays, guide, words, settings, sign, progress
-        arguments = shared, call.function, *rest
-        compiled, least, error = _with_pointer(kernel, signature, arguments), -1, None
-        try:
-            least = compiled(*arguments)
-        except Exception as raised:
-            error = raised
-        if least < 0:
-            only = np.zeros(1, dtype=np.intp)
-            kernels.fly(progress.item(MOVED), last, *moving, guide, only, words, *settings)
-        return _Share(least, progress, words, error)
-
-    def conclude(sprint: psokit.Sprint, shares: list[_Share]) -> None:
-        generator[:] = shares[-1].generator
-        if broken := next((share for share in shares if share.least < 0), None):
-            sprint.evaluated, sprint.error = broken.progress.item(EVALUATED), broken.error
-
-    def alone(sprint: psokit.Sprint) -> None:
+    def run(sprint: psokit.Sprint) -> None:
+        guide, sign = sprint.best_position, swarm.latest.judge.sign
+        progress = np.array([0, 0, 0, sprint.leader])
+        shared = call.args, np.empty(shape), arrays, guide, generator, settings, sign, progress
         outputs = sprint.values, sprint.positions, sprint.records
         limits = sprint.target, sprint.patience, sprint.stall, sprint.is_due
-        share = run(0, swarm.particles, sprint, sweeps.sweeps, outputs, limits)
-        sprint.done, sprint.leader = share.progress.item(DONE), share.progress.item(LEADER)
-        conclude(sprint, [share])
+        arguments = shared, call.function, outputs, limits
+        compiled, is_broken_off = _with_pointer(sweeps.sweeps, signature, arguments), True
+        try:
+            is_broken_off = compiled(*arguments) < 0
+        except Exception as error:
+            sprint.error = error
+        sprint.done, sprint.leader = progress.item(DONE), progress.item(LEADER)
+        if is_broken_off:
+            rest, leader = (progress.item(MOVED), swarm.particles), np.zeros(1, dtype=np.intp)
+            kernels.fly(*rest, *moving, guide, leader, generator, *settings)
+            sprint.evaluated = progress.item(EVALUATED)
 
-    def on_threads(sprint: psokit.Sprint) -> None:
-        """One iteration, which is long enough to be worth a call of its own."""
-        record, values = swarm.best_cost.item(sprint.leader), sprint.values[0]
-        shares = over_rows(lambda a, b: run(a, b, sprint, sweeps.sweep, a, b, values), swarm)
-        conclude(sprint, shares)
-        if sprint.evaluated is None:
-            least = min((share.least for share in shares), key=swarm.best_cost.item)
-            if swarm.best_cost[least] < record:
-                sprint.leader, sprint.best_position[0] = least, swarm.best_position[least]
-            sprint.done, sprint.records[0] = 1, swarm.best_cost[sprint.leader]
-            sprint.positions[:1] = swarm.position
-
-    # Threads would share any array among the args.
-    return on_threads if threads_for(swarm) > 1 and not call.args else alone
+    return run

@@ -47,19 +47,17 @@ def _evaluate(
 def sweep(
     shared: tuple[Any, Floats, Arrays, Floats, Words, Any, float, Indices],
     function: Any,
-    first: int,
-    last: int,
     values: Floats,
 ) -> int:
-    """One iteration for these rows. Returns the first with the least best cost.
+    """One iteration. Returns the first row with the least best cost.
 
     It breaks off with -1 at a position that is not finite, or if the function miscounts.
     """
     args, spare, arrays, guide, generator, settings, sign, progress = shared
     position, velocity, best, cost, best_cost, improved = arrays
-    least, leader, block = first, np.zeros(1, dtype=np.intp), rows_in_block(best.shape[1])
-    progress[EVALUATED] = first
-    for start in range(first, last, block):
+    least, leader, block = 0, np.zeros(1, dtype=np.intp), rows_in_block(best.shape[1])
+    progress[EVALUATED], last = 0, len(best)
+    for start in range(0, last, block):
         end = progress[MOVED] = min(start + block, last)
         if not fly(start, end, position, velocity, best, guide, leader, generator, *settings):
             return -1
@@ -84,7 +82,7 @@ def sweeps(
     (values, positions, records), (target, patience, stall, is_due) = outputs, limits
     record = best_cost[progress[LEADER]]
     for done in range(len(records)):
-        least = sweep(shared, function, 0, len(best), values[min(done, len(values) - 1)])
+        least = sweep(shared, function, values[min(done, len(values) - 1)])
         if least < 0:
             return -1
         if done < len(positions):

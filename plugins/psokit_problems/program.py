@@ -29,7 +29,6 @@ class Stopped(CommandError):
 
 
 if sys.platform == "win32":
-    from psokit_problems.windows_job import Job
     from psokit_problems.windows_line import command_line
 
     _STOPPED = {0xC000013A}  # by Ctrl-C, Ctrl-Break or the closing of its console
@@ -40,7 +39,10 @@ if sys.platform == "win32":
     ) -> subprocess.Popen[bytes]:
         import psutil
 
-        line, job = command_line(arguments, folder), ending.enter_context(closing(Job()))
+        line, job = (
+            command_line(arguments, folder),
+            ending.enter_context(closing(psokit.WindowsJob())),
+        )
         # It is held still until it is in the job, so that no child of its can start outside.
         flags = _SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP
         process = subprocess.Popen(line, cwd=folder, creationflags=flags, **streams)

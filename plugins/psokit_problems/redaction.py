@@ -1,31 +1,18 @@
 """Taking paths and arguments out of a program's words, since results are made to be shared."""
 
-import os
 import re
-import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-_HIDDEN = "..."
-_SHORTEST = 4  # a shorter text is no secret, and turns up by chance
+import psokit
+
 _KEY_LIKE = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])\w[\w-]{7,}", re.ASCII)
-_FOLDERS = re.compile(r"""(?<![\w./\\])(?:[A-Za-z]:[/\\]+|/|\\{2,})(?:[^\s/\\"']+[/\\]+)+""")
-_QUOTED_FOLDERS = re.compile(r"""(?<=["'])(?:[A-Za-z]:[/\\]|/)[^"'\n]*[/\\]""")  # with spaces
 
 
 def without_secrets(text: str, folder: Path, fixed: Iterable[str], names: Collection[str]) -> str:
     """Without folders, or the `fixed` parts of the arguments other than these files' `names`."""
-    text = without_folder(text, folder)
-    for secret in sorted(_secrets(fixed) - {*names}, key=len, reverse=True):
-        for spelling in (secret, repr(secret)[1:-1]):
-            # A short one is hidden only as a whole word.
-            edges = (r"(?<!\w)", r"(?!\w)") if len(secret) < 2 * _SHORTEST else ("", "")
-            text = re.sub(re.escape(spelling).join(edges), _HIDDEN, text)
-    for known in (sys.prefix, sys.base_prefix, os.path.expanduser("~")):  # noqa: PTH111
-        if " " in known:  # where the patterns would take the path to end
-            text = text.replace(known, known.replace(" ", "_"))
-    return _FOLDERS.sub(f"{_HIDDEN}/", _QUOTED_FOLDERS.sub(f"{_HIDDEN}/", text))
+    return psokit.redact(without_folder(text, folder), _secrets(fixed) - {*names})
 
 
 def without_folder(value: Any, folder: Path) -> Any:
@@ -49,4 +36,4 @@ def _secrets(fixed: Iterable[str]) -> set[str]:
             found |= {text, text.partition("=")[2], *_KEY_LIKE.findall(text)}
         if re.match(r"-\w", text):  # as in -pPASSWORD
             found.add(text[2:])
-    return {text.strip() for text in found if len(text.strip()) >= _SHORTEST}
+    return {text.strip() for text in found}

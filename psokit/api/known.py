@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from psokit.api.known_checks import Verdict, check_known
 from psokit.arrays import Floats, Indices
 from psokit.config.plan import Plan, SwarmPlan
 from psokit.engine.assembly import Start
@@ -42,14 +43,23 @@ def start_from_known(plan: Plan, scorer: Scorer, evidence: Evidence | None) -> S
     remark = f"It began with {counted(len(rows), 'known point')}{left_out}."
 
     order = rows[:0] if known is None else _usable_in_order(known)
-    if known and evidence and len(order) and (doubt := _check(known, order, evidence)):
-        known, remark = None, f"Only the known positions were used, since {doubt}."
+    verdict = Verdict()
+    if known and len(order) and plan.config.verify:
+        verdict = check_known(plan, sheet, known, order, evidence)
+    if verdict.doubt:
+        known, remark = None, f"Only the known positions were used, since {verdict.doubt}."
+    elif verdict.is_edited:
+        remark += " The code has been edited since, so their values only guided the search."
+    if verdict.checks:
+        remark += f" Checking them took {counted(len(verdict.checks), 'evaluation')}."
     return Start(
         _starting_points(plan, untried, position[rows[order]]),
         remark,
         _digest(position, values),
         known,
         untried if len(untried) else None,
+        verdict.checks,
+        verdict.is_edited,
     )
 
 
@@ -76,22 +86,6 @@ def _usable_in_order(known: Trials) -> Indices:
     return known.order[: np.count_nonzero(known.cost < np.inf)]
 
 
-def _check(known: Trials, order: Indices, evidence: Evidence) -> str | None:
-    """How the objective has changed. If it has not, the best row gains its further outputs."""
-    fresh: list[Trials] = []
-
-    def evaluate(position: Floats) -> Trials:
-        fresh.append(evidence.evaluate(position))
-        return fresh[-1]
-
-    ordinary = known[order[[len(order) // 2]]] if len(order) > 2 else None
-    doubt = replace(evidence, evaluate=evaluate).disagreement(known[order[:1]], ordinary, True)
-    if known.info is None and fresh[0].info is not None:
-        known.info = np.full(len(known), None)
-        known.info[order[0]] = fresh[0].info[0]
-    return doubt
-
-
 def _as_sheet(source: Any, plan: Plan) -> Sheet:
     if isinstance(source, Path) and not (source.is_dir() or source.suffix == ".npz"):
         return read_sheet(source, [*_value_columns(plan), *columns.variable_columns(plan.space)])
@@ -106,6 +100,7 @@ def _from_table(table: Table, source: str) -> Sheet:
     sheet = sheet_of({name: table[name] for name in table.columns}, source)
     if "seconds" in table:
         sheet.outputs = table.columns[table.columns.index("seconds") + 1 :]
+    sheet.origin = table.origin
     return sheet
 
 
@@ -121,7 +116,7 @@ def _from_run(place: Path) -> Sheet:
     if not (few.judge.widths or [0])[-1]:  # an `Outcome`'s constraints need a new evaluation
         names = columns.objective_columns(run.space, few.judge.objectives)
         found |= zip(names, few.values.T, strict=True)
-    return sheet_of(found, str(place))
+    return replace(sheet_of(found, str(place)), origin=run.origin)
 
 
 def _value_columns(plan: Plan) -> list[str]:

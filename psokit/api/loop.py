@@ -61,6 +61,7 @@ class Loop:
                 cleanup.enter_context(self._interrupts)
                 cleanup.callback(self._tidy, is_final=True)
                 cleanup.callback(self._save)
+                self._tidy()  # so that a resumed run knows what it kept before
                 if self._bar is not None:
                     cleanup.enter_context(self._bar)
                 call = self._scorer.bare_call() if may_sprint(self.plan) else None
@@ -151,6 +152,8 @@ class Loop:
     def _tidy(self, is_final: bool = False) -> None:
         if self._infos is not None and self.plan.objective is not None:
             best = self.engine.whole_ledger().standing.answer.info
+            if best is not None and not self._saved_at and not is_final:
+                self._save()  # only by a best does a resume find what the run has kept
             others, self._infos = [info for info in self._infos if info is not best], []
             self.plan.objective.tidy(best, None if is_final else others)
 

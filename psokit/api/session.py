@@ -9,16 +9,24 @@ from pathlib import Path
 from time import perf_counter
 
 from psokit.api.known import is_other_known, start_from_known
+from psokit.api.verifying import start_again, verify
 from psokit.config.model import Config, Role, options_for
 from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
-from psokit.errors import ConfigError
+from psokit.errors import ConfigError, counted
 from psokit.evaluation.evidence import Evidence
 from psokit.evaluation.scoring import Scorer
 from psokit.files import SaveError, locked
+from psokit.storage.changes import origin_of
 from psokit.storage.checkpoint import Checkpoint, read_checkpoint, reading, write_checkpoint
-from psokit.storage.fingerprint import Fingerprint, changed_options, fingerprint
-from psokit.storage.journal import Journal, replay
+from psokit.storage.fingerprint import (
+    QUICK,
+    Fingerprint,
+    changed_options,
+    fingerprint,
+    strategy_digests,
+)
+from psokit.storage.journal import Journal, journal_of, replay
 
 INTERVAL = 2.0
 LONGEST_INTERVAL = 30.0
@@ -49,15 +57,22 @@ class Session:
 
     @cached_property
     def _fingerprint(self) -> Fingerprint:
-        return fingerprint(self.plan)
+        config = self.plan.config
+        own = fingerprint(config, self.path)
+        return replace(own, strategies=strategy_digests(config, with_data=False))
 
     def start(self, scorer: Scorer, evidence: Evidence | None) -> Engine:
         """Begin or resume. Stored results are checked against the `evidence`, if there is any."""
-        stored, self._stored = self._stored, None
-        evidence = evidence if self.plan.config.verify else None
+        stored, self._stored, config = self._stored, None, self.plan.config
+        evidence = evidence if config.verify else None
+        origin = None
+        if self.path is not None or stored is not None:
+            origin = self._fingerprint
+        elif scorer.has_objective and config.keep_trials is not False:
+            origin = fingerprint(config, method=QUICK)
         if stored is not None:
             self.engine = self._load(stored)
-        elif self.plan.config.known is None:
+        elif config.known is None:
             self.engine = Engine(self.plan)
         else:
             checked = evidence if scorer.has_objective else None
@@ -66,7 +81,9 @@ class Session:
             if stored is not None:
                 self._catch_up(stored, 0 if scorer.has_objective else self.engine.pending.missing)
                 if evidence is not None:
-                    self._verify(stored, evidence)
+                    verify(self.engine, stored, evidence)
+            if origin is not None and scorer.has_objective:
+                self.engine.ledger.origin = origin_of(origin, self.engine.ledger.standing)
             if scorer.has_objective:  # nobody is evaluating what was out
                 self.engine.pending.take_back()
             if self.path is not None and (self._stamp is None or scorer.has_objective):
@@ -87,7 +104,7 @@ class Session:
         if changed := changed or stored.fingerprint.changed_strategies(self._fingerprint):
             raise ConfigError(
                 f"{stored.path} belongs to a run with another {', '.join(changed)}. Give what "
-                f"that run had, or {_start_again(stored.path)}",
+                f"that run had, or {start_again(stored.path)}",
                 "checkpoint",
             )
         with reading(stored.path):
@@ -108,23 +125,12 @@ class Session:
                 "checkpoint",
             )
         stored.unentered.replay(engine)
-        with reading(stored.path):
+        journal = journal_of(stored.path)
+        with reading(journal, "journal"):
             replay(stored.journal, engine)
-
-    def _verify(self, stored: Checkpoint, evidence: Evidence) -> None:
-        old, now = stored.fingerprint, self._fingerprint
-        if (witnesses := self.engine.whole_ledger().witnesses()) is None:
-            return
-        evidence = replace(evidence, noise=self.engine.ledger.standing.noise or 0.0)
-        checked = witnesses[:1] if (old.code, old.data) == (now.code, now.data) else witnesses
-        ordinary = witnesses[-1:] if len(witnesses) > 1 else None
-        if doubt := evidence.disagreement(checked, ordinary, old.data in (None, now.data)):
-            raise ConfigError(
-                f"{stored.path} belongs to a run with another objective: {doubt}. The file is "
-                f"unchanged. Undo the change, or {_start_again(stored.path)}. If only noise has "
-                "made the difference, give verify=False",
-                "checkpoint",
-            )
+        if stored.damaged_lines:
+            lines = counted(stored.damaged_lines, "damaged line")
+            engine.ledger.standing.note(f"A resume passed over {lines} of {journal.name}.")
 
     def is_due(self) -> bool:
         return self.path is not None and perf_counter() >= self._due
@@ -150,7 +156,3 @@ def _stamp(path: Path | None) -> tuple[int, int, int] | None:
     """What tells one writing of a file from the next."""
     status = path.stat() if path is not None and path.exists() else None
     return status and (status.st_ino, status.st_mtime_ns, status.st_size)
-
-
-def _start_again(path: Path) -> str:
-    return f"start a new run from its points: name another checkpoint, and give known={str(path)!r}"

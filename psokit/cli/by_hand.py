@@ -7,6 +7,7 @@ import json
 import math
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,7 @@ import typer
 from psokit.api.optimizer import Optimizer, Suggestion
 from psokit.api.session import holding
 from psokit.cli.console import output_to_stderr, say
-from psokit.cli.folder import made, refuse_strangers, write_result
+from psokit.cli.folder import made, refuse_strangers, write_each, write_result
 from psokit.config.formats import read_file
 from psokit.config.model import Config, Role, options_for
 from psokit.engine.result import show_point
@@ -77,10 +78,14 @@ def observe(
         table = read_file(folder / "config.json") | {"known": None}  # the run has those rows
         with relative_to(folder):
             optimizer = _open(table, folder)
-        sheet = read_sheet(file, ("id", *_value_columns(optimizer)))
+        sheet = read_sheet(
+            file, ("id", *variable_columns(_space_of(optimizer)), *_value_columns(optimizer))
+        )
         with optimizer.together():
-            recorded = _record(sheet, optimizer)
-        _write_files(optimizer, folder)
+            recorded, repeated = _record(sheet, optimizer)
+        _write_files(optimizer, folder)  # also if nothing is new: a kill may have left them behind
+    if repeated and not recorded:
+        raise ConfigError(f"{sheet.source} holds no new result: {repeated[0]}")
     result = optimizer.result()
     typer.echo(f"Recorded {counted(recorded, 'result')}; {len(optimizer.pending):,} pending.")
     if result.config.objectives:
@@ -119,11 +124,25 @@ def _as_rows(suggestions: list[Suggestion], optimizer: Optimizer) -> tuple[list[
 
 
 def _write_files(optimizer: Optimizer, folder: Path) -> None:
+    path = folder / "pending.csv"
+    if _has_unrecorded_results(path, optimizer):
+        say(f"{path} is left as it is, since it holds results. Give it to `psokit observe`.")
+    else:
+        write_each([lambda: save_csv(path, *_as_rows(optimizer.pending, optimizer))])
     write_result(optimizer.result(), folder)
-    save_csv(folder / "pending.csv", *_as_rows(optimizer.pending, optimizer))
 
 
-def _record(sheet: Sheet, optimizer: Optimizer) -> int:
+def _has_unrecorded_results(path: Path, optimizer: Optimizer) -> bool:
+    """Whether someone has typed results into the list of pending points."""
+    with suppress(ConfigError):
+        sheet = read_sheet(path, ("id", *(names := _value_columns(optimizer))))
+        pending = {str(each.id) for each in optimizer.pending}
+        rows = zip(sheet.require("id"), *map(sheet.require, names), strict=True)
+        return any(number in pending and any(cells) for number, *cells in rows)
+    return False
+
+
+def _record(sheet: Sheet, optimizer: Optimizer) -> tuple[int, list[str]]:
     """A sheet that is filled in bit by bit may repeat its earlier results, but not change them."""
     space, result = _space_of(optimizer), optimizer.result()
     names = variable_columns(space)
@@ -166,9 +185,7 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> int:
             raise ConfigError(f"{where}{error.cause}. Nothing was recorded") from None
         recorded += 1
     sheet.check_numbers()
-    if repeated and not recorded:
-        raise ConfigError(f"{sheet.source} holds no new result: {repeated[0]}")
-    return recorded
+    return recorded, repeated
 
 
 def _values_in(sheet: Sheet, columns: dict[str, Sequence[Any]], row: int) -> Any:

@@ -11,7 +11,7 @@ import typer
 from psokit.api.loop import Loop
 from psokit.api.session import holding
 from psokit.cli.console import FAILED, output_to_stderr
-from psokit.cli.folder import made, refuse_strangers, write_result
+from psokit.cli.folder import made, refuse_strangers, write_each, write_result
 from psokit.config.formats import parse_toml, parse_yaml, read_file, with_option
 from psokit.config.model import Config
 from psokit.engine.result import Result
@@ -71,11 +71,11 @@ def _run(
         if error.result is not None and error.result.nfev:
             _report(error.result, as_json, out)
         raise
-    _report(result, as_json, out)
+    is_written = _report(result, as_json, out)
     if plot or animate:
         with output_to_stderr():
             pictures.write(result, plot, animate)
-    if not result.success:
+    if not (result.success and is_written):
         raise typer.Exit(FAILED)
 
 
@@ -93,9 +93,11 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         raise ConfigError(f"cannot read {text!r}: {error}", key) from None
 
 
-def _report(result: Result, as_json: bool, out: Path | None) -> None:
+def _report(result: Result, as_json: bool, out: Path | None) -> bool:
+    """Returns whether every file was written."""
     typer.echo(result.to_json() if as_json else result.summary(variables=1000))
-    if out is not None:
-        write_result(result, out)
-        config = json.dumps(result.config.to_dict(), indent=2, default=str)
-        write_text(out / "config.json", config)
+    if out is None:
+        return True
+    config = json.dumps(result.config.to_dict(), indent=2, default=str)
+    is_written = write_each([lambda: write_text(out / "config.json", config)])
+    return write_result(result, out) and is_written

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from psokit.errors import ConfigError, summarise
+from psokit.files import decode
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -28,14 +29,12 @@ def read_file(path: Path) -> dict[str, Any]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError("it is larger than 1 MB")
-        table = parse(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read())
+        table = parse(io.StringIO(decode(content), newline=None).read())
         if not isinstance(table, dict):
             raise ValueError("it must hold a table of options")
         _check_size(table, _members)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"cannot read {path}: save it as UTF-8") from None
     except RecursionError:
         raise ConfigError(f"cannot read {path}: {_TOO_DEEP}") from None
     except ValueError as error:

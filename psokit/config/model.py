@@ -29,6 +29,7 @@ from psokit.problem.constraints import Constraint, read_constraints
 from psokit.problem.notation import as_plain, read_variables
 from psokit.problem.objectives import Objectives, read_objectives, signs_by_name
 from psokit.problem.table import Table
+from psokit.redaction import LEFT_OUT, redact, texts_among
 from psokit.swarm.strategies import Mutations
 
 MAX_SWARM_SIZE = 200_000_000
@@ -36,6 +37,8 @@ MAX_SWARM_SIZE = 200_000_000
 
 
 def _read_args(args: Any) -> Any:
+    if isinstance(args, str) and args == LEFT_OUT:
+        raise ConfigError("a result or a page does not hold them: give them, or use config.json")
     if isinstance(args, Mapping):
         return dict(args)
     return tuple(args) if isinstance(args, list | tuple) else (args,)
@@ -55,8 +58,10 @@ def _read_executor(executor: Any) -> Any:
 def _read_known(known: Any) -> Any:
     if isinstance(known, str | Path):
         return absolute(known)
-    if isinstance(known, Table) or hasattr(known, "iloc"):
+    if isinstance(known, Table):
         return known
+    if hasattr(known, "iloc"):
+        return known.to_frame().T if known.ndim == 1 else known  # a Series is one row
     raise ConfigError(f"expected a Table, a DataFrame or a path (got {reprlib.repr(known)})")
 
 
@@ -299,6 +304,10 @@ class Config(Model):
         """The options that are in force, as a config file would hold them."""
         unused = {key for key, value in self if value is None}
         return self.model_dump(mode="json", exclude=unused)
+
+    def redact(self, text: str) -> str:
+        """The text without the strings among `args`, and without the folders of any path."""
+        return redact(text, texts_among([self.args, self.paths]))
 
     def given(self) -> dict[str, Any]:
         """The options that were set, as they are held."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import secrets
+from collections import Counter
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
@@ -24,12 +25,14 @@ from psokit.errors import ConfigError, PluginError, summarise
 from psokit.options.base import explained, normal_name
 from psokit.options.schedule import NO_HORIZON
 from psokit.options.strategy import Strategy
+from psokit.problem.codings import coordinates_of
 from psokit.problem.given import as_containers, encode, with_starts
 from psokit.problem.judge import Judge
 from psokit.problem.notation import read_variables
 from psokit.problem.objective import Objective
 from psokit.problem.objectives import read_objectives
-from psokit.problem.space import Space
+from psokit.problem.space import Space, listed_variables
+from psokit.problem.variables import Variables
 from psokit.search.searcher import Searcher
 from psokit.search.task import Task
 from psokit.swarm.kernels import Kernels
@@ -40,6 +43,7 @@ BASE_PRESET = "canonical"
 DEFAULT_POLISH = "local-search"
 DEFAULT_ITERATIONS = 1000
 _USUAL_WORKERS = 8
+_VAST = 100_000  # coordinates
 _NO_STRATEGIES = ("particles", "noisy")  # options that a preset may set, and that name no strategy
 
 
@@ -48,10 +52,10 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     objective = choose(registry, "objective", config.objective)
     config = _with_objectives(config, objective)
     variables = config.space or _own_space(objective)
+    _refuse_vast_space(registry, config, variables)
     variables = with_starts(variables, config.x0)
     with explained(key="space"):
         space = Space(variables)
-    _check_size(config.particles or 1, space.dimensions)
 
     if all(getattr(config, key) is None for key in options_for(Role.BUDGET)):
         config = config.model_copy(update={"iterations": DEFAULT_ITERATIONS})
@@ -158,6 +162,20 @@ def _own_space(objective: Objective | None) -> Any:
         if space is None:
             raise ConfigError("this option is required: give each variable a range")
         return read_variables(space)
+
+
+def _refuse_vast_space(registry: Registry, config: Config, variables: Variables) -> None:
+    """Check the size before the space is laid out, which takes time and memory of that size."""
+    listed = listed_variables(variables)
+    distinct = dict(zip(map(id, listed), listed, strict=True))
+    counts = Counter(map(id, listed))
+    dimensions = sum(count * coordinates_of(distinct[key]) for key, count in counts.items())
+    particles = config.particles
+    if particles is None and config.searcher is None and dimensions > _VAST:
+        size, facts = (dimensions, config.max_evaluations), {"objectives": len(config.signs)}
+        preset = _expand(registry, _preset_name(config, None), size, facts)["options"]
+        particles = None if preset.get("searcher") else preset["particles"]
+    _check_size(particles or 1, dimensions)
 
 
 def _check_size(particles: int, dimensions: int) -> None:

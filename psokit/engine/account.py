@@ -38,6 +38,7 @@ class Account:
     iterations: int
     stop: Stop
     remark: str
+    origin: object
 
     def deferred(self) -> Result:
         """A result that is worked out only if more than its counts and its history are read."""
@@ -81,6 +82,7 @@ class Account:
             correlation=correlation,
             _trials=self.trials,
             _front=self.front,
+            _origin=self.origin,
         )
 
     def _answer(self) -> Best:
@@ -100,6 +102,8 @@ class Account:
             return f"{found}, so the front's values are lucky draws: evaluate your choice again."
         if (estimate := self.standing.estimate) is None:
             return f"{found}, and `fun` is a single lucky draw: the run ended too soon."
+        if estimate.draws == 1:
+            return f"{found} too late to average: `fun` is one fresh evaluation at `x`."
         return f"{found}, so `fun` is the mean of {estimate.draws:,} fresh evaluations at `x`."
 
     def _on_bounds(self, best: Best, measured: Uncertainty | None) -> str:

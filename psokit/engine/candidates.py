@@ -6,6 +6,8 @@ lies nearer to it than any of them, and a quadratic through them averages the no
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.random import Generator
 
@@ -30,7 +32,8 @@ def candidates(task: Task, recent: Trials | None, rng: Generator) -> Floats:
             better = window[window.order[: len(window) // 3 + 1]]
             guessed.append(_middle(task, better))
             evaluated.insert(-1, better.position[0])
-        guessed[:0] = _fitted(task, recent[-_MOST_ROWS:], guessed[0])
+        with suppress(np.linalg.LinAlgError):
+            guessed[:0] = _fitted(task, recent[-_MOST_ROWS:], guessed[0])
         guessed[1:1] = _safe(task, recent[-_MOST_ROWS:])
         evaluated[1:1] = _most_repeated(task, recent)
         guessed = list(task.confine(guessed, rng))

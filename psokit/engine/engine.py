@@ -52,6 +52,9 @@ class Engine:
         self._record_positions = plan.config.record_positions
         self._rngs = Generators(plan.seed)
         self._search = open_search(plan, ledger, self._rngs, start)
+        self.pending.proposed = self._standing.evaluations
+        self.remark = ""
+        """A sentence for the message, which a checkpoint does not carry on."""
         if self._standing.best.position is not None:  # a known point may be all that is wanted
             self.stop = self.rules.after_batch(self._standing, 0)
 
@@ -249,7 +252,7 @@ class Engine:
 
     def _remark(self) -> str:
         remarks = self._search.remark(self.evaluations), self.start.remark if self.start else ""
-        return " ".join(filter(None, remarks))
+        return " ".join(filter(None, (*remarks, *self._standing.notes, self.remark)))
 
     def close(self) -> None:
         self._search.close()

@@ -40,6 +40,8 @@ class Ledger:
         self._witnesses: list[Trials] = []  # an early trial and a later one, to check a resume by
         self._next_witness = 0
         self._history = HistoryLog()
+        self.origin: object = None
+        """What the tables of its results are to say of the objective that made them."""
         self._front = None
         if self.judge.count > 1:
             self._front = Front(space, self.judge, watches=config.stall is not None)
@@ -138,10 +140,7 @@ class Ledger:
         best = self.standing.best
         if best.position is None or best.key[1] == math.inf:
             return None
-        first = Trials(0, best.position[None], self.judge)
-        first.values = np.array(best.value, ndmin=2)
-        first.constraints = None if best.constraints is None else best.constraints[None]
-        return Trials.join([first, *self._witnesses])
+        return Trials.join([best.as_trials(self.judge), *self._witnesses])
 
     def _add_failures(self, trials: Trials) -> None:
         self.standing.failures += len(trials.causes)
@@ -179,7 +178,8 @@ class Ledger:
         is_logged = standing.evaluations <= (log.numbers[-3] if log.numbers else 0)
         history = History(log, () if is_logged else self._row(), front)
         kept = self._failures, history, self._log.so_far(space, judge, self._unlogged), front
-        return Account(self._config, space, judge, standing, *kept, iterations, stop, remark)
+        state = iterations, stop, remark, self.origin
+        return Account(self._config, space, judge, standing, *kept, *state)
 
     def save(self) -> Saved:
         estimate = self.standing.estimate
@@ -188,6 +188,8 @@ class Ledger:
             "evaluations": self.standing.evaluations,
             "best": self.standing.best.save(),
             "noise": self.standing.noise,
+            "edits": self.standing.edits,
+            "notes": self.standing.notes,
             "estimate": estimate and estimate.save(),
             "trials": self._log.save(self.judge),
             "uncertainty": self.standing.uncertainty and vars(self.standing.uncertainty),
@@ -204,6 +206,7 @@ class Ledger:
         self.standing.evaluations = saved["evaluations"]
         self.standing.best = Best.load(saved["best"])
         self.standing.noise = saved["noise"]
+        self.standing.edits, self.standing.notes = saved["edits"], tuple(saved["notes"])
         self.standing.estimate = saved["estimate"] and Best.load(saved["estimate"])
         self.standing.uncertainty = saved["uncertainty"] and Uncertainty(**saved["uncertainty"])
         self.standing.failures = saved["failure_count"]

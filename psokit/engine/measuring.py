@@ -7,11 +7,15 @@ and otherwise last of all, within the budget.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
 from psokit.arrays import Floats, Saved, State
 from psokit.engine.interludes import Interludes
+from psokit.engine.recall import Recall
 from psokit.problem import uncertainty
 from psokit.problem.trials import Trials
 from psokit.search.searcher import Search, Searcher
@@ -42,14 +46,68 @@ class _Stencil(Searcher):
         )
 
 
-class Measuring(Interludes):
-    """`target` is the cost that ends the run."""
+class _NewStencil(_Stencil):
+    """A stencil that repeats no point: its `centre` is the best trial, if that has residuals."""
 
-    def __init__(self, main: Search, task: Task, rng: Generator, target: float) -> None:
-        super().__init__(main, _Stencil(), task, rng)
-        self._size, self._target = self._guest.reserve(task, None), target
+    cache: Any
+    centre: Callable[[], Trials | None]
+
+    def reserve(self, task: Task, max_evaluations: int | None) -> int:
+        return super().reserve(task, max_evaluations) - (self.centre() is not None)
+
+    def ask(self, task: Task, state: State, rng: Generator) -> Floats | None:
+        if (usual := super().ask(task, state, rng)) is None:
+            return None
+        for share in np.linspace(1, 0.5, 50):
+            points = task.confine(usual[0] + share * (usual - usual[0]), rng)
+            is_centre = (points == points[0]).all(axis=1)  # a bound may leave no room for a step
+            if not self.cache.has_any(points[~is_centre]):
+                break
+        centre, state["is_centre"] = self.centre(), is_centre
+        if centre is None:
+            return np.vstack((points[:1], points[~is_centre]))
+        assert centre.residuals is not None
+        state |= {"row": np.array(centre.rows()), "residuals": centre.residuals}
+        if is_centre.all():
+            self.tell(task, centre[:0], state, rng)
+        return points[~is_centre] if not is_centre.all() else None
+
+    def tell(self, task: Task, trials: Trials, state: State, rng: Generator) -> None:
+        self.cache.remember(trials)
+        if "row" in state:
+            assert task.x0 is not None
+            centre = Trials.from_rows(state.pop("row").tolist(), task.x0, task.judge)
+            centre.residuals = state.pop("residuals")
+            trials = Trials.join([centre, trials])
+        if (is_centre := state.get("is_centre")) is not None:
+            trials = trials[np.where(is_centre, 0, np.cumsum(~is_centre))]
+        super().tell(task, trials, state, rng)
+
+
+class Measuring(Interludes):
+    """`target` is the cost that ends the run. With a `cache`, no point is evaluated twice."""
+
+    def __init__(
+        self, main: Search, task: Task, rng: Generator, target: float, cache: Recall | None
+    ) -> None:
+        stencil = _Stencil() if cache is None else _NewStencil(cache=cache, centre=self._centre)
+        super().__init__(main, stencil, task, rng)
+        self._target, self._keeps_residuals = target, cache is not None
         self._cost, self._quiet_since = math.inf, 0
+        self._best: Trials | None = None  # with its residuals
         self._note_best()
+
+    @property
+    def _size(self) -> int:
+        return self._guest.reserve(self._task, None)
+
+    def _centre(self) -> Trials | None:
+        best = self._best
+        return best if best and best.first()[1] == self._standing.best.key else None
+
+    @property
+    def wants_residuals(self) -> bool:
+        return self._keeps_residuals or super().wants_residuals
 
     def _has_work(self) -> bool:
         best, measured = self._standing.best, self._standing.uncertainty
@@ -76,12 +134,21 @@ class Measuring(Interludes):
         return self._left() - self._size * (_MOST_TRIES if is_first else 1)
 
     def tell(self, trials: Trials) -> None:
+        self._keep_best(trials)
         super().tell(trials)
         self._note_best()
 
     def hear(self, trials: Trials) -> None:
+        self._keep_best(trials)
         super().hear(trials)
         self._note_best()
+
+    def _keep_best(self, trials: Trials) -> None:
+        position = self._standing.best.position
+        if self._keeps_residuals and trials.residuals is not None and position is not None:
+            self._best = trials[(trials.position == position).all(axis=1)][:1] or self._best
+            if not super().wants_residuals:
+                trials.residuals = None
 
     def _note_best(self) -> None:
         standing = self._standing
@@ -91,9 +158,11 @@ class Measuring(Interludes):
         standing.is_settled = cost > self._target or not self._has_work()
 
     def save(self) -> Saved:
-        return super().save() | {"cost": self._cost, "quiet_since": self._quiet_since}
+        own = {"cost": self._cost, "quiet_since": self._quiet_since}
+        return super().save() | own | {"best": self._best and self._best.save()}
 
     def load(self, saved: Saved) -> None:
         super().load(saved)
         self._cost, self._quiet_since = saved["cost"], saved["quiet_since"]
+        self._best = saved["best"] and Trials.load(saved["best"], self._task.judge)
         self._note_best()

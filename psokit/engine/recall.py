@@ -41,6 +41,7 @@ class Recall(Search):
         self._held: list[Floats] = []  # points that the search still awaits, and that are not out
         self._idle = 0
         self._is_hemmed_in = False  # no new point was found, although some may be left
+        self._edits = self._standing.edits  # that it has taken note of
 
     @property
     def _repeats(self) -> bool:
@@ -48,7 +49,7 @@ class Recall(Search):
 
     def begin_with(self, known: Trials | None, untried: Floats | None) -> None:
         if known is not None:
-            self._results.update(zip(self._space.keys(known.position), known.rows(), strict=True))
+            self.remember(known)
             self._given = set(self._results)
         self._untried = untried
 
@@ -75,6 +76,10 @@ class Recall(Search):
         return None if points is None else self._sift(points)
 
     def _propose(self, ask: Callable[[], Floats | None]) -> Floats | None:
+        if self._edits != self._standing.edits:
+            self._answer_held()
+            self._results, self._given, self._is_hemmed_in = {}, set(), False
+            self._edits = self._standing.edits
         if self._untried is not None:
             untried, self._untried = self._untried, None
             self._given.update(self._space.keys(untried))
@@ -92,9 +97,18 @@ class Recall(Search):
         if self._idle > _PATIENCE:
             batch, points = self._batch, self._send_own(self._unseen(len(self._held)))
             self._batch = batch
-            if not (len(points) or self._out or self._is_exhausted()):
+            if not len(points) and (self._out or not self._is_exhausted()):
+                # Whether it is the end depends on the points that are out, which may be given up.
                 self._is_hemmed_in = True
+                return None if self._out else points
         return points
+
+    def has_any(self, points: Floats) -> bool:
+        return not self._results.keys().isdisjoint(self._space.keys(points))
+
+    def remember(self, trials: Trials) -> None:
+        """Take results that went to another search."""
+        self._results.update(zip(self._space.keys(trials.position), trials.rows(), strict=True))
 
     def _is_exhausted(self) -> bool:
         """Whether every point has a result, or is out."""
@@ -167,6 +181,7 @@ class Recall(Search):
 
     def abandon(self, trials: Trials) -> None:
         """The search hears of no usable value, but the points remain to be tried."""
+        self._is_hemmed_in = False
         before = {key: self._results.get(key) for key in self._space.keys(trials.position)}
         self._given.difference_update(key for key, row in before.items() if row is None)
         self._pass_on(trials, self._search.abandon)
@@ -237,6 +252,7 @@ class Recall(Search):
             "batch": self._batch,
             "held": np.array(self._held),
             "idle": self._idle,
+            "edits": self._edits,
             "is_hemmed_in": self._is_hemmed_in,
         }
 
@@ -248,7 +264,7 @@ class Recall(Search):
         rows = Trials.load(saved["results"], self._task.judge).rows()
         self._results, self._keys = dict(zip(keys["results"], rows, strict=True)), keys["batch"]
         self._given, self._out, self._own = set(keys["given"]), set(keys["out"]), set(keys["own"])
-        self._idle = saved["idle"]
+        self._idle, self._edits = saved["idle"], saved["edits"]
         self._untried, self._batch, self._held = saved["untried"], saved["batch"], [*saved["held"]]
         self._is_hemmed_in, standing = saved["is_hemmed_in"], self._standing
         has_only_failed = standing.failures == standing.evaluations and not self._held

@@ -19,12 +19,13 @@ from psokit.engine.history import History
 from psokit.engine.trial_log import LoggedTrials, tabulate
 from psokit.errors import ConfigError, suggest
 from psokit.markup import html_table
-from psokit.options.base import plain
+from psokit.options.base import by_label, plain
 from psokit.problem.dominance import balanced, hypervolume
 from psokit.problem.judge import Judge
 from psokit.problem.numbers import Unreadable, numbers
 from psokit.problem.space import Space
 from psokit.problem.table import Table, as_values
+from psokit.redaction import shareable_config
 from psokit.search.task import Best
 
 
@@ -81,6 +82,7 @@ class Result:
     """In a fit, a row and a column for each variable."""
     _trials: LoggedTrials
     _front: FrontSoFar | None
+    _origin: object
 
     @classmethod
     def deferred(cls, make: Callable[[], Result], known: Mapping[str, Any]) -> Result:
@@ -106,12 +108,16 @@ class Result:
     def front(self) -> Table:
         """Every feasible point that no other dominates, from the best in the first objective."""
         front = self._own_front()
-        return tabulate(front.trials, front.space)
+        return self._with_origin(tabulate(front.trials, front.space))
+
+    def _with_origin(self, table: Table) -> Table:
+        table.origin = self._origin
+        return table
 
     def pick(self, weights: Sequence[float] | Mapping[str, float]) -> Result:
         """This result with another point of the front. The more weight, the better an objective."""
         front = self._own_front()
-        given = self._for_each(weights, "weights", missing=0.0)
+        given = self._for_each(weights, "weights")
         if given.min() < 0 or not given.any():
             raise ConfigError("none may be negative, and one must be positive", "weights")
         if not front.trials:
@@ -130,12 +136,14 @@ class Result:
         costs = front.judge.signs * self._for_each(reference, "reference")
         return hypervolume(front.trials.costs, costs)
 
-    def _for_each(self, given: Any, key: str, missing: float = math.nan) -> Floats:
+    def _for_each(self, given: Any, key: str) -> Floats:
         names = self._own_front().judge.objectives
-        if isinstance(given, Mapping):
+        if isinstance(given := by_label(given), Mapping):
             for name in given.keys() - names:
                 raise ConfigError(f"there is no objective {name!r}. {suggest(name, names)}", key)
-            given = [given.get(name, missing) for name in names]
+            if missing := [name for name in names if name not in given]:
+                raise ConfigError(f"give a number for {', '.join(missing)} too", key)
+            given = [given[name] for name in names]
         try:
             values = numbers(given)
         except Unreadable:
@@ -149,7 +157,7 @@ class Result:
     @property
     def trials(self) -> Table:
         """A row for every evaluation. If they were not kept, the error says how to keep them."""
-        return self._trials.table
+        return self._with_origin(self._trials.table)
 
     @property
     def has_trials(self) -> bool:
@@ -160,7 +168,7 @@ class Result:
         return self.config.backend
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON. A number that is not finite becomes None."""
+        """Plain data for JSON, with no `args` or paths. A number that is not finite is None."""
         history = self.history
         public = (name for name in self.__dataclass_fields__ if name[0] != "_")
         table = {name: getattr(self, name) for name in public} | {
@@ -175,7 +183,9 @@ class Result:
             table["front"] = {
                 name: self.front[name] for name in self.front.columns if name != "seconds"
             }
-        return _finite(plain(table)) | {"config": self.config.to_dict()}  # type: ignore[no-any-return]
+        # Large arguments would take long to write out, only to be dropped.
+        config = self.config.model_copy(update={"args": (0,) * bool(self.config.args)}).to_dict()
+        return _finite(plain(table)) | {"config": shareable_config(config)}  # type: ignore[no-any-return]
 
     def to_json(self, indent: int | None = None) -> str:
         return json.dumps(self.to_dict(), indent=indent, default=str)

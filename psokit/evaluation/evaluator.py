@@ -9,7 +9,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from time import perf_counter
+from time import perf_counter, sleep
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from psokit.engine.result import show_point
 from psokit.errors import ObjectiveError
 from psokit.evaluation.choose_pool import open_pool
 from psokit.evaluation.failure import Failure
-from psokit.evaluation.interrupts import Terminated
+from psokit.evaluation.interrupts import SIGNAL_DELAY, Terminated
 from psokit.evaluation.pool import Pool
 from psokit.evaluation.scoring import Attempt, Scorer
 from psokit.problem.judge import Judge
@@ -32,6 +32,7 @@ from psokit.swarm.kernels import Sprint
 _SERIAL_JOB_SECONDS = 0.05
 _POOL_JOB_SECONDS = 0.025
 _MOST_MISCOUNTS = 5
+_STOPPED = (-1, -2, -15, 129, 130, 143)  # by SIGHUP, SIGINT or SIGTERM, directly or in a shell
 _WORTH_A_REMARK = 1.0  # seconds
 
 
@@ -222,7 +223,9 @@ class Evaluator:
             waiting.appendleft(_Job(trials, retries - 1))
         elif skip:
             trials.seconds = seconds
-            yield trials.fail(failure.cause)
+            if getattr(failure.error, "returncode", None) in _STOPPED:  # as `subprocess` reports it
+                sleep(SIGNAL_DELAY)
+            yield trials.fail(self._config.redact(failure.cause))
         else:
             raise self._error(failure, trials) from failure.error
 

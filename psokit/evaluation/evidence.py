@@ -13,6 +13,7 @@ import numpy as np
 
 from psokit.arrays import Floats, Mask
 from psokit.engine.result import show_point
+from psokit.problem.comparing import are_single_precision
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
 
@@ -36,7 +37,7 @@ class Evidence:
     noise: float = 0.0
     """The deviation of a cost, if the stored run has measured any."""
 
-    def disagreement(self, stored: Trials, ordinary: Trials | None, same_data: bool) -> str | None:
+    def disagreement(self, stored: Trials, ordinary: Trials | None) -> str | None:
         """How the objective has changed since it gave the `stored` trials; None if it has not.
 
         Under noise, a trial that was kept for its value was a lucky one, and says little. The
@@ -52,7 +53,7 @@ class Evidence:
                 if self.is_noisy and not self.noise and not _vary(samples, old):
                     samples = self._repeated(samples, _REPEATS[1])
                 if self.noise or _vary(samples, old):
-                    return self._under_noise(old, samples, ordinary, same_data)
+                    return self._under_noise(old, samples, ordinary)
                 if doubt := self._beyond_rounding(old, new):
                     return doubt
         return None
@@ -60,11 +61,7 @@ class Evidence:
     def _repeated(self, samples: Trials, times: int) -> Trials:
         return Trials.join([samples, self.evaluate(samples.position[:1].repeat(times, axis=0))])
 
-    def _under_noise(
-        self, lucky: Trials, samples: Trials, ordinary: Trials | None, same_data: bool
-    ) -> str | None:
-        if not same_data:
-            return "it is noisy, so it is known by its args and files, which have changed"
+    def _under_noise(self, lucky: Trials, samples: Trials, ordinary: Trials | None) -> str | None:
         if (doubt := self._beyond_noise(lucky, samples, _LUCK * _DEVIATIONS)) or ordinary is None:
             return doubt
         samples = self.evaluate(ordinary.position.repeat(1 + _REPEATS[0], axis=0))
@@ -144,9 +141,7 @@ def _agree(old: Trials, new: Trials) -> Mask:
 
 @np.errstate(all="ignore")
 def _close(first: Floats, second: Floats) -> Mask:
-    # Whole numbers fit a single-precision float too, but are seldom rounded.
-    is_single = (first.astype(np.float32) == first) & (second.astype(np.float32) == second)
-    share = np.where(is_single & (np.round(4 * first) != 4 * first), _SINGLE, _DOUBLE)
+    share = np.where(are_single_precision(first, second), _SINGLE, _DOUBLE)
     close: Mask = np.isclose(first, second, rtol=share, atol=0, equal_nan=True)
     return close
 

@@ -8,6 +8,9 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, Self
 
+SIGNAL_DELAY = 0.5
+"""Seconds to wait before a point is blamed for a killed process: this one may be next."""
+
 
 class Terminated(SystemExit):
     """An exit by the program's signal handler, as opposed to one by the objective."""

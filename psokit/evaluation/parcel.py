@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import pickle
 import sys
+import threading
 import uuid
 from collections.abc import Callable
 from types import CodeType, FunctionType
@@ -12,6 +13,8 @@ from typing import Any
 
 from psokit.errors import ConfigError, summarise
 from psokit.options.user_modules import introduced_modules
+
+_PACKING = threading.RLock()  # cloudpickle has one register of modules for the whole process
 
 
 class Parcel:
@@ -38,8 +41,12 @@ class Parcel:
     def pack(self) -> None:
         import cloudpickle
 
-        if not self._packed:
-            for module in (by_value := introduced_modules()):
+        with _PACKING:
+            if self._packed:
+                return
+            theirs = cloudpickle.list_registry_pickle_by_value()
+            by_value = [each for each in introduced_modules() if each.__name__ not in theirs]
+            for module in by_value:
                 cloudpickle.register_pickle_by_value(module)
             try:
                 dumps = _dumps_by_name if self._workers_have_main else cloudpickle.dumps

@@ -14,7 +14,7 @@ import subprocess
 import sys
 from concurrent.futures import Future, wait
 from queue import Empty, SimpleQueue
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 import loky.process_executor
@@ -22,8 +22,10 @@ from loky.process_executor import TerminatedWorkerError
 
 from psokit.errors import ObjectiveError, summarise
 from psokit.evaluation.failure import Failure
+from psokit.evaluation.interrupts import SIGNAL_DELAY, Terminated
 from psokit.evaluation.parcel import Parcel
 from psokit.evaluation.pool import PATIENCE, Finished, Pool
+from psokit.windows_job import WindowsJob, join_job
 
 GRACE = 0.5
 """Seconds that an evaluation gets to clean up, between SIGTERM and SIGKILL."""
@@ -42,15 +44,23 @@ _THREAD_LIMITS = (
 # It is a process, since a thread could not run beside an objective that holds the GIL.
 _TETHER = f"""
 import os, signal, sys, time
-signal.signal(signal.SIGTERM, signal.SIG_IGN)
+for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    signal.signal(number, signal.SIG_IGN)
 sys.stdin.read()
 os.killpg(0, signal.SIGTERM)
 time.sleep({GRACE})
 os.killpg(0, signal.SIGKILL)
 """
 
+_MOST_RESENDS = 2  # of a task whose worker was signalled, in case the objective does that itself
+
 _parcel: Parcel
 _tether: subprocess.Popen[bytes]
+_is_evaluating = _was_signalled = False
+
+
+class _Signalled(Exception):
+    """A signal broke off a task, through no fault of its own."""
 
 
 def _set_up_worker(parcel: Parcel, lifeline: Any) -> None:
@@ -58,15 +68,27 @@ def _set_up_worker(parcel: Parcel, lifeline: Any) -> None:
     _parcel = parcel
     # loky takes a worker that grows by 300 MB for a leak, and a large model is none.
     vars(loky.process_executor)["_MAX_MEMORY_LEAK_SIZE"] = math.inf
-    if sys.platform != "win32":
-        os.setsid()  # also keeps the terminal's Ctrl-C for the parent
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-        _tether = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _TETHER],
-            stdin=lifeline.fileno(),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console's Ctrl-C is for the parent
+        join_job(lifeline)
+        return
+    os.setsid()  # also keeps the terminal's Ctrl-C for the parent
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, _break_off)
+    _tether = subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _TETHER],
+        stdin=lifeline.fileno(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def _break_off(*_: object) -> None:
+    """A scheduler signals each process of a job, in any order. Only the parent ends a worker."""
+    global _was_signalled
+    if _is_evaluating:
+        _was_signalled = True
+        raise Terminated
 
 
 def _open_parcel() -> None:
@@ -74,20 +96,35 @@ def _open_parcel() -> None:
 
 
 def _evaluate(argument: Any) -> Any:
-    return _parcel(argument)
+    global _is_evaluating, _was_signalled
+    try:
+        _is_evaluating, _was_signalled = True, False
+        return _parcel(argument)
+    finally:
+        _is_evaluating = False
+        if _was_signalled:  # whatever the objective has made of that
+            raise _Signalled("its worker was stopped by a signal")
 
 
 class _Worker:
     def __init__(self, parcel: Parcel, env: dict[str, str], ended: SimpleQueue[_Worker]) -> None:
-        self._far_end, self._lifeline = multiprocessing.Pipe(duplex=False)
+        self._lifeline: Any
+        self._far_end: Any
+        if sys.platform == "win32":
+            self._lifeline = WindowsJob(may_break_away=True)
+            self._far_end = self._lifeline.name
+        else:
+            self._far_end, self._lifeline = multiprocessing.Pipe(duplex=False)
         self._executor = loky.ProcessPoolExecutor(
             1, initializer=_set_up_worker, initargs=(parcel, self._far_end), env=env
         )
         self._ended = ended
         self.key: Any = None
+        self.argument: Any = None
+        self.resends = 0
         self.deadline = math.inf
         self.free = False
-        self.first_argument: list[Any] = []
+        self.is_starting = True
         self.start(_open_parcel)  # so that no timeout runs while it imports
 
     def start(self, function: Any, *arguments: Any) -> None:
@@ -105,7 +142,8 @@ class _Worker:
         # An idle worker leaves in its own time, and so flushes what the objective wrote.
         self._executor.shutdown(kill_workers=not self.free)
         self.cut_loose()
-        self._far_end.close()
+        if sys.platform != "win32":
+            self._far_end.close()
 
 
 class ProcessPool(Pool):
@@ -142,14 +180,15 @@ class ProcessPool(Pool):
         return any(worker.key is not None for worker in self._workers)
 
     def submit(self, key: Any, argument: Any) -> None:
-        worker = next(worker for worker in self._workers if worker.free)
+        self._send(next(worker for worker in self._workers if worker.free), key, argument, 0)
+
+    def _send(self, worker: _Worker, key: Any, argument: Any, resends: int) -> None:
         try:
             worker.start(_evaluate, argument)
+            worker.deadline = monotonic() + self._timeout
         except TerminatedWorkerError:  # it died while idle, through no point's fault
-            successor = self._replace(worker)
-            successor.key, successor.first_argument = key, [argument]
-        else:
-            worker.key, worker.deadline = key, monotonic() + self._timeout
+            worker = self._replace(worker)
+        worker.key, worker.argument, worker.resends = key, argument, resends
 
     def collect(self) -> Finished:
         first = min(self._workers, key=lambda worker: worker.deadline)
@@ -164,17 +203,22 @@ class ProcessPool(Pool):
         if worker not in self._workers:
             return []
         key, error = worker.key, worker.future.exception()
+        if error is not None and worker.is_starting:
+            raise ObjectiveError(f"a worker could not start: {summarise(error)}") from error
+        was_starting, worker.is_starting = worker.is_starting, False
+        is_signalled = isinstance(error, _Signalled)
+        if (was_starting and key is not None) or (is_signalled and worker.resends < _MOST_RESENDS):
+            sleep(SIGNAL_DELAY * is_signalled)
+            self._send(worker, key, worker.argument, worker.resends + is_signalled)
+            return []
         if error is None:
             worker.key, worker.deadline, worker.free = None, math.inf, True
-            if worker.first_argument:
-                self.submit(key, worker.first_argument.pop())
-                return []
             return [] if key is None else [(key, worker.future.result())]
-        if key is None or worker.first_argument:
-            raise ObjectiveError(f"a worker could not start: {summarise(error)}") from error
         self._replace(worker)
-        died = isinstance(error, TerminatedWorkerError)
-        return [(key, Failure("its worker process died" if died else summarise(error), error))]
+        if isinstance(error, TerminatedWorkerError):
+            sleep(SIGNAL_DELAY)
+            return [(key, Failure("its worker process died", error))]
+        return [(key, Failure(str(error) if is_signalled else summarise(error), error))]
 
     def withdraw(self) -> None:
         """Nothing waits here: a task is only taken when a worker is free."""

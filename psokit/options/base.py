@@ -124,3 +124,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def by_label(value: Any) -> Any:
+    """A pandas Series whose labels are names, as a dict. Anything else stays as it is."""
+    is_series = hasattr(value, "iloc") and getattr(value, "ndim", None) == 1 and len(value)
+    return value.to_dict() if is_series and all(isinstance(k, str) for k in value.index) else value

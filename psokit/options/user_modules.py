@@ -6,6 +6,7 @@ import hashlib
 import importlib
 import importlib.machinery
 import sys
+import threading
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +27,7 @@ class UserFile:
 _modules: dict[UserFile, ModuleType] = {}
 _introduced: dict[str, ModuleType] = {}  # what this module has put in sys.modules
 _classes: WeakKeyDictionary[type, UserFile] = WeakKeyDictionary()
+_running = threading.RLock()  # a file changes sys.path and sys.modules while it runs
 
 
 def forget_files() -> None:
@@ -34,6 +36,11 @@ def forget_files() -> None:
 
 
 def run_file(file: UserFile) -> ModuleType:
+    with _running:
+        return _run_file(file)
+
+
+def _run_file(file: UserFile) -> ModuleType:
     folder = Path(file.path).parent
     if file.reading != _readings[1]:
         _readings[1] = file.reading
@@ -79,7 +86,7 @@ def file_of(cls: type) -> UserFile | None:
 
 def introduced_modules() -> list[ModuleType]:
     """The files' modules and their siblings, which another machine could not import."""
-    return [module for name, module in _introduced.items() if sys.modules.get(name) is module]
+    return [module for name, module in [*_introduced.items()] if sys.modules.get(name) is module]
 
 
 def withdraw_modules(but_in: Path | None = None) -> None:

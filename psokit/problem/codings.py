@@ -91,3 +91,16 @@ def _of(variable: Real | Integer, bounds: Range, start: Range) -> Coding:
     if not variable.bounded:
         bounds = -math.inf, math.inf
     return Logarithm(bounds, start) if variable.log else Coding(bounds, start)
+
+
+def coordinates_of(variable: Variable) -> int:
+    """How many it has, without the memory that its coding would take."""
+    match variable:
+        case Choice(choices):
+            return len(choices) * (len(choices) > 1)
+        case Permutation(items) | Subset(items):
+            return count_of(items)
+        case Real() | Integer():
+            varies = np.asarray(variable.low < variable.high)
+            return int(varies.sum()) * (math.prod(variable.shape or ()) // varies.size)  # type: ignore[arg-type]
+    return math.prod(getattr(variable, "shape", None) or ())

@@ -34,3 +34,10 @@ def order(cost: Floats, violation: Floats, holder: int | None = None) -> Indices
     if holder is not None and indices[0] != holder:
         indices = np.concatenate(([holder], indices[indices != holder]))
     return indices
+
+
+@np.errstate(all="ignore")
+def are_single_precision(first: Floats, second: Floats) -> Mask:
+    """Where both seem to have been rounded to it. Whole numbers fit too, but are seldom rounded."""
+    fit = (first.astype(np.float32) == first) & (second.astype(np.float32) == second)
+    return fit & (np.round(4 * first) != 4 * first)  # type: ignore[no-any-return]

@@ -47,6 +47,8 @@ class Conditions:
     def _identities(parent: Variable, coding: Coding, name: str, values: Sequence[Any]) -> Any:
         if not isinstance(parent, Choice | Binary | Integer) or coding.shape:
             raise ConfigError(f"{name!r} is not a choice, a bit or an integer")
+        if isinstance(parent, Integer):  # a range of values may reach beyond its own
+            values = [v for v in values if not _is_beyond(v, parent)]
         if not values:
             raise ConfigError(f"there is no value of {name!r} for which it exists")
         with explained(key=name):
@@ -102,3 +104,7 @@ class Conditions:
             return math.inf
         active = self.active(np.array([*self.cases(position.copy(), [*parents])]))
         return float(np.where(active, np.array(counts, dtype=float), 1.0).prod(axis=1).sum())
+
+
+def _is_beyond(value: Any, parent: Integer) -> bool:
+    return isinstance(value, int | np.integer) and not parent.low <= value <= parent.high

@@ -12,7 +12,7 @@ import numpy as np
 
 from psokit.arrays import Floats, Mask
 from psokit.errors import ConfigError, suggest
-from psokit.options.base import explained
+from psokit.options.base import by_label, explained
 from psokit.problem.codings import is_unstarted, started_around
 from psokit.problem.space import Space, listed_variables
 from psokit.problem.table import as_values
@@ -31,6 +31,7 @@ def as_containers(points: Any, has_names: bool) -> Any:
     if isinstance(points, Mapping):
         return {k: copy(v) if isinstance(v, np.ndarray) else v for k, v in points.items()}
     rows = points if isinstance(points, list | tuple) else [points]
+    rows = [by_label(row) for row in rows] if has_names else rows
     return [as_containers(row, False) if type(row) is dict else row for row in rows]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from psokit.errors import ConfigError, suggest
-from psokit.options.base import explained, normal_name, plain
+from psokit.options.base import by_label, explained, normal_name, plain
 from psokit.problem.variables import (
     Binary,
     Choice,
@@ -29,6 +29,7 @@ TYPES: dict[str, type[Variable]] = {
 
 def read_variables(space: Any) -> Variables:
     """Check a space, in any of the forms that users write it."""
+    space = by_label(space)
     if isinstance(space, Variable) or (
         isinstance(space, Mapping) and isinstance(space.get("type"), str)
     ):
@@ -50,11 +51,14 @@ def read_variables(space: Any) -> Variables:
         if not all(isinstance(name, str) and name for name in space):
             raise ConfigError("the names of variables must be text")
         return {name: _read_variable(entry, name) for name, entry in space.items()}
-    read: dict[int, Variable] = {}  # [(-5, 5)] * d holds one object
-    for index, entry in enumerate(space):
-        if id(entry) not in read:
-            read[id(entry)] = _read_variable(entry, str(index))
-    return [read[id(entry)] for entry in space]
+    space = list(space)  # so that each entry keeps its id
+    read = dict(zip(map(id, space), space, strict=True))  # [(-5, 5)] * d holds one object
+    for key, entry in read.items():
+        try:
+            read[key] = _read_variable(entry, "")
+        except ConfigError as error:
+            raise error.under(str([*map(id, space)].index(key))) from error.__cause__
+    return [*map(read.__getitem__, map(id, space))]
 
 
 def _may_be_lows_and_highs(space: Any) -> bool:
@@ -74,7 +78,7 @@ def _may_be_lows_and_highs(space: Any) -> bool:
 
 def _read_variable(entry: Any, name: str) -> Variable:
     with explained(key=name):
-        if isinstance(entry, Mapping):
+        if isinstance(entry := by_label(entry), Mapping):
             entry = _from_table(dict(entry))
         elif isinstance(entry, list | tuple | np.ndarray) and len(entry) == 2:
             if any(isinstance(end, str) and _is_word(end) for end in entry):

@@ -11,6 +11,7 @@ import numpy as np
 
 from psokit.arrays import Floats
 from psokit.errors import ConfigError
+from psokit.options.base import by_label
 from psokit.problem.numbers import FLOATS, Unreadable, WrongCount, WrongShape, in_row_order, numbers
 
 MOST_OBJECTIVES = 20
@@ -28,7 +29,7 @@ def read_objectives(given: Any) -> Objectives:
     if isinstance(given, int | np.integer) and not isinstance(given, bool):
         count, checked = int(given), int(given)
         return checked if 2 <= count <= MOST_OBJECTIVES else _refuse(count)
-    if not isinstance(given, Mapping | list | tuple):
+    if not isinstance(given := by_label(given), Mapping | list | tuple):
         raise ConfigError(
             'expected a count, a list of names, or a table such as { mass = "minimize", '
             f'stiffness = "maximize" }} (got {reprlib.repr(given)})'
@@ -101,10 +102,12 @@ def refuse_columns(told: Any, count: int, names: Sequence[str]) -> None:
 
 
 def _is_by_name(returned: Any, names: Sequence[str]) -> bool:
-    """Whether it is a dict, or a pandas object that has the objectives as its labels."""
-    return isinstance(returned, Mapping) or (
-        hasattr(returned, "keys") and set(names) <= set(returned.keys())
-    )
+    """Whether it is a dict, or a pandas object with labels for objectives that have names."""
+    if isinstance(returned, Mapping):
+        return True
+    labels = set(returned.keys()) if hasattr(returned, "keys") else set()
+    are_named = tuple(names) != tuple(signs_by_name(len(names), "minimize"))
+    return not labels.isdisjoint(names) or (are_named and str in set(map(type, labels)))
 
 
 def _in_order(returned: Any, names: Sequence[str]) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from psokit.options.base import by_label
 from psokit.problem.numbers import FLOATS, Unreadable, constraint_numbers, in_row_order, numbers
 
 Info = dict[str, Any]
@@ -79,7 +80,7 @@ def _as_columns(constraints: Any) -> Any:
 
 
 def _as_info(info: Any) -> Info | None:
-    if type(info) is not dict and not isinstance(info, Mapping):
+    if type(info) is not dict and not isinstance(info := by_label(info), Mapping):
         raise TypeError(f"info must be a dict (got {type(info).__name__})")
     return {str(key): _storable(value) for key, value in info.items()} or None
 
@@ -88,7 +89,7 @@ def _storable(value: Any) -> Any:
     """A copy that JSON can hold, so that it is the same after a resume and from any worker."""
     if type(value) in _PLAIN:
         return value
-    if hasattr(value, "tolist"):
+    if hasattr(value := by_label(value), "tolist"):
         value = in_row_order(value).tolist()
     if isinstance(value, Mapping):
         return {str(key): _storable(item) for key, item in value.items()}

@@ -8,7 +8,8 @@ a point that is known to meet them all. The same point is always repaired in the
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 
 import numpy as np
 from numpy.random import Generator
@@ -44,6 +45,13 @@ class Repair:
         """Repair positions that are within the bounds, in place."""
         if len(points) and (is_broken := self._project(points, self._is_curved)).any():
             points[is_broken] = self._draw_in(points[is_broken])
+
+    def through(self, caller: Callable[[Callable[[], Floats]], Floats]) -> Repair:
+        """A twin that hands each call of the constraints to `caller`."""
+        twin, values = copy(self), self.guard.values
+        twin.guard = copy(self.guard)
+        vars(twin.guard)["values"] = lambda points: caller(lambda: values(points))
+        return twin
 
     def excess(self, points: Floats) -> Floats:
         """The columns of `trials.excess` that are kept, at points that need not be allowed."""

@@ -32,6 +32,8 @@ class Table:
         self, columns: Mapping[str, NDArray[Any]], blanks: Mapping[str, Mask] | None = None
     ) -> None:
         self._columns, self._blanks = dict(columns), blanks or {}
+        self.origin: Any = None
+        """In a run's table, the fingerprint of its objective, by which `known` tells a change."""
 
     @property
     def columns(self) -> list[str]:

@@ -14,11 +14,13 @@ from typing import Any, Self
 import numpy as np
 
 from psokit.errors import ConfigError
+from psokit.options.base import by_label
 
 MAX_LEVELS = 2**51  # above this, a float cannot hold the halves between whole numbers
 MAX_ELEMENTS = 200_000_000
 
 Shape = tuple[int, ...]
+_COLLECTIONS = (list, tuple, range, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,11 @@ class Variable:
     def checked(self) -> Self:
         if self.when is None:
             return self
-        if not (isinstance(self.when, Mapping) and self.when):
+        if not (isinstance(given := by_label(self.when), Mapping) and given):
             raise ConfigError(f'when must be like {{"kernel": ["rbf"]}} (got {self.when!r})')
         when = {
-            str(parent): tuple(values) if isinstance(values, list | tuple | range) else (values,)
-            for parent, values in self.when.items()
+            str(parent): tuple(values) if isinstance(values, _COLLECTIONS) else (values,)
+            for parent, values in given.items()
         }
         return replace(self, when=when)
 

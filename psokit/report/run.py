@@ -24,6 +24,7 @@ from psokit.problem.feasibility import Feasibility
 from psokit.problem.given import encode_columns, values_of
 from psokit.problem.table import as_text, as_values
 from psokit.problem.variables import Choice, Integer, Permutation, Real, Subset, Variable, count_of
+from psokit.redaction import shareable_config
 from psokit.report.importance import Importance, importance
 from psokit.report.page import address, render
 from psokit.storage.stored_run import StoredRun
@@ -76,7 +77,8 @@ def as_html(run: StoredRun) -> str:
         convergence=address(curve),
         parameters=address(panels) if drawn else None,
         config=json.dumps(
-            {k: v for k, v in run.options.items() if v is not None}, ensure_ascii=False
+            shareable_config({k: v for k, v in run.options.items() if v is not None}),
+            ensure_ascii=False,
         ),
     )
 
@@ -91,7 +93,8 @@ def _front(result: Result) -> dict[str, Any]:
     names, figure = list(result.config.signs), Figure(figsize=(10, 5), layout="constrained")
     plot.front(result, figure.add_subplot(projection="3d" if len(names) == 3 else None))
     picks = {"balanced": result} if len(result.front) else {}
-    picks |= {f"best {name}": result.pick({name: 1}) for name in names if picks}
+    for name, weights in zip(names, np.eye(len(names)).tolist(), strict=True) if picks else ():
+        picks[f"best {name}"] = result.pick(weights)
     rows = [
         [label, *(f"{v:.6g}" for v in pick.fun), show_point(pick.x)]
         for label, pick in picks.items()

@@ -46,7 +46,7 @@ class Solver(Searcher):
         """
 
     def open(self, task: Task, rng: Generator) -> Search:
-        return _SolverSearch(self, replace(task, standing=None), int(rng.integers(2**63)))
+        return _SolverSearch(self, task, int(rng.integers(2**63)))
 
 
 class _Ended(BaseException):
@@ -54,18 +54,22 @@ class _Ended(BaseException):
 
 
 class _Turns:
-    """A solver in its thread. `send` gives it trials, and returns the points that it wants next."""
+    """A solver in its thread. `send` gives it trials, and returns the points that it wants next.
+
+    The user's constraints need not be safe on another thread, so the run's own calls them.
+    """
 
     def __init__(self, solver: Solver, task: Task, seed: int) -> None:
-        self._told: SimpleQueue[Trials | None] = SimpleQueue()
+        self._told: SimpleQueue[Any] = SimpleQueue()
         self._asked: SimpleQueue[Any] = SimpleQueue()
         self._solver, self._task, self._rng = solver, task, np.random.default_rng(seed)
         self._lock = threading.Lock()
         self._thread = threading.Thread(target=self._run, name=f"psokit {solver.name}", daemon=True)
 
     def _run(self) -> None:
+        repair = self._task.repair and self._task.repair.through(self._wait_for)
         try:
-            self._solver.solve(self._task, self._evaluate, self._rng)
+            self._solver.solve(replace(self._task, repair=repair), self._evaluate, self._rng)
             self._asked.put(None)
         except _Ended:  # if it were kept, so would the solver's arrays be, in a cycle
             pass
@@ -73,23 +77,28 @@ class _Turns:
             self._asked.put(error)
 
     def _evaluate(self, points: ArrayLike) -> Trials:
+        return self._wait_for([points])  # type: ignore[no-any-return]
+
+    def _wait_for(self, request: list[ArrayLike] | Callable[[], Floats]) -> Any:
         with self._lock:  # a library may call from several threads
-            self._asked.put(self._task.confine(points, self._rng))
-            trials = self._told.get()
-        if trials is None:
+            self._asked.put(request)
+            answer = self._told.get()
+        if answer is None:
             self._told.put(None)  # for a solver that tries again
             raise _Ended
-        return trials
+        return answer
 
     def send(self, trials: Trials | None) -> Floats | None:
         if trials is None:
             self._thread.start()
         else:
             self._told.put(trials)
-        asked = self._asked.get()
-        if isinstance(asked, BaseException):
-            raise asked
-        return asked  # type: ignore[no-any-return]
+        while callable(request := self._asked.get()):
+            with np.errstate(all="ignore"):
+                self._told.put(request())
+        if isinstance(request, BaseException):
+            raise request
+        return None if request is None else self._task.confine(request[0], self._rng)
 
     def end(self) -> None:
         self._told.put(None)
@@ -103,7 +112,8 @@ class _SolverSearch(Search):
     confines = True
 
     def __init__(self, solver: Solver, task: Task, seed: int) -> None:
-        self._solver, self._task = solver, task
+        self._solver, self._standing = solver, task.standing
+        self._task = replace(task, standing=None)
         self._begin(seed, task.x0)
 
     def _begin(self, seed: int, x0: Floats | None) -> None:
@@ -165,6 +175,11 @@ class _SolverSearch(Search):
             # Another version or machine rounds otherwise. The run keeps all that it has found.
             self.close()
             self._begin(saved["seed"] + 1, saved["x0"])
+            if self._standing is not None:
+                self._standing.note(
+                    f"On a resume {self._solver.name!r} did not retrace its steps, as happens on "
+                    "another processor or version. It started anew, and the run kept its results."
+                )
 
     def _replay(self, saved: Saved) -> bool:
         """Returns whether the solver asked for the same points as before."""

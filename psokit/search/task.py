@@ -57,6 +57,13 @@ class Best:
             best.info = trials.info[row]
         return best
 
+    def as_trials(self, judge: Judge) -> Trials:
+        assert self.position is not None
+        trial = Trials(0, self.position[None], judge)
+        trial.values = np.array(self.value, ndmin=2)
+        trial.constraints = None if self.constraints is None else self.constraints[None]
+        return trial
+
     def save(self) -> Saved:
         return {name: getattr(self, name) for name in self.__slots__}
 
@@ -91,6 +98,13 @@ class Standing:
     """If it is noisy, the standard deviation of one value near the best; 0 until that is known."""
     estimate: Best | None = None
     """Under noise `best` is only the luckiest trial. This is the point believed best."""
+    edits: int = 0
+    """How often the objective's code has changed. Values from before may not stand in for fresh."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the result's message."""
+
+    def note(self, sentence: str) -> None:
+        self.notes = tuple(dict.fromkeys((*self.notes, sentence)))
 
     def copy(self) -> Standing:
         return Standing(**vars(self))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,10 @@ from psokit.files import replacing
 from psokit.storage.archive import read_archive, write_archive
 from psokit.storage.fingerprint import Fingerprint
 from psokit.storage.journal import Event, Journal, journal_of, read_journal
-from psokit.storage.migrations import from_format_1
+from psokit.storage.migrations import from_format_1, from_format_2
 from psokit.storage.replay import Unentered
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Checkpoint:
     engine: Saved
     unentered: Unentered
     journal: list[Event]
+    damaged_lines: int
+    """Of the journal."""
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -47,20 +49,22 @@ def read_checkpoint(path: Path) -> Checkpoint:
             unentered = Unentered()
             if version == 1:
                 content, unentered = from_format_1(content, arrays)
+            if version <= 2:
+                content = from_format_2(content)
             config, engine = content["config"], content["engine"]
-            journal = read_journal(path, content["token"])
+            journal, damaged = read_journal(path, content["token"])
             proposed = [engine["pending"]["proposed"], *(e.get("proposed", 0) for e in journal)]
             stage = stage_of(config, max(proposed) + len(unentered))
             horizon = Horizon(**content["horizon"])
             earlier = Earlier(config["seed"], content["preset"], horizon, stage)
             digests = Fingerprint(**content["fingerprint"])
-            return Checkpoint(path, config, earlier, digests, engine, unentered, journal)
+            return Checkpoint(path, config, earlier, digests, engine, unentered, journal, damaged)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}", "checkpoint") from None
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, kind: str = "checkpoint") -> Iterator[None]:
     """Report whatever goes wrong with a checkpoint's content as damage to the file."""
     try:
         yield
@@ -74,7 +78,7 @@ def reading(path: Path) -> Iterator[None]:
         EOFError,
         RuntimeError,
     ) as error:
-        why = f"{path} is truncated, damaged or not a checkpoint ({summarise(error)})"
+        why = f"{path} is truncated, damaged or not a {kind} ({summarise(error)})"
         raise ConfigError(why, "checkpoint") from None
 
 
@@ -87,10 +91,11 @@ def write_checkpoint(path: Path, plan: Plan, fingerprint: Fingerprint, engine: S
         "config": plan.config.model_dump(mode="json", exclude={"args"}),
         "horizon": plan.horizon.model_dump(),
         "preset": plan.preset,
-        "fingerprint": fingerprint._asdict(),
+        "fingerprint": fingerprint.save(),
         "engine": engine,
     }
     with replacing(path) as draft, draft.open("wb") as file:
         write_archive(file, content)
-    journal_of(path).unlink(missing_ok=True)
+    with suppress(OSError):  # its lines have another token, so they would do no harm
+        journal_of(path).unlink()
     return Journal(path, token)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import math
 import pickle
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from random import Random
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator, RandomState
 
 from psokit.config.registry import is_ours
@@ -28,22 +30,37 @@ def _short(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:20]
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, largest: float = _LARGEST_READ) -> str:
     """Of a file's content, or of the names and contents of all the files in a folder."""
     if path.is_dir():
         return _short([(entry.name, file_digest(entry)) for entry in sorted(path.iterdir())])
     with suppress(OSError):
         status = path.stat()
-        if status.st_size > _LARGEST_READ or not path.is_file():
+        if status.st_size > min(largest, _LARGEST_READ) or not path.is_file():
             return _short(status.st_size, status.st_mtime)
         return hashlib.sha256(path.read_bytes()).hexdigest()[:20]
     return "unreadable"
 
 
 class _ContentPickler(pickle.Pickler):
+    """It gives up beyond `room` bytes."""
+
+    def __init__(self, room: float) -> None:
+        super().__init__(SimpleNamespace(write=self._write), protocol=5)
+        self.fast = True  # no memo, which would tell equal objects from identical ones
+        self.digest, self._room = hashlib.sha256(), room
+
+    def _write(self, content: Any) -> None:
+        self._room -= memoryview(content).nbytes
+        if self._room < 0:
+            raise MemoryError
+        self.digest.update(content)
+
     def persistent_id(self, value: Any) -> str | None:
+        if isinstance(value, np.ndarray) and value.nbytes > self._room:  # before it is copied
+            raise MemoryError
         if isinstance(value, Path):
-            return file_digest(value) if value.is_file() else value.name
+            return file_digest(value, self._room) if value.is_file() else value.name
         if isinstance(value, set | frozenset):
             return _short(sorted(map(data_digest, value)))
         if isinstance(value, Random | Generator | RandomState):  # each call changes its state
@@ -53,23 +70,26 @@ class _ContentPickler(pickle.Pickler):
         return None
 
 
-def data_digest(value: Any) -> str:
-    """Of an object's content. One that cannot be pickled is known by its type alone."""
-    digest = hashlib.sha256()
-    pickler = _ContentPickler(SimpleNamespace(write=digest.update), protocol=5)
-    pickler.fast = True  # no memo, which would tell equal objects from identical ones
+def data_digest(value: Any, largest: float = math.inf) -> str:
+    """Of an object's content. One that is larger, or cannot be pickled, is known by its type."""
+    pickler = _ContentPickler(largest)
     try:
         pickler.dump(value)
     except Exception:
         return type(value).__name__
-    return digest.hexdigest()[:20]
+    return pickler.digest.hexdigest()[:20]
 
 
-def code_digest(code: Any, with_data: bool) -> str:
+def code_digest(
+    code: Any,
+    of_value: Callable[[Any], object] | None,
+    on_function: Callable[[FunctionType], object] = id,
+) -> str:
     """Of what the user wrote, and of their functions that it refers to. psokit's own is left out.
 
-    `with_data` also covers the values that it refers to, even a counter.
+    It also covers what `of_value` gives for each value that the code refers to, even a counter.
     """
+    with_data = of_value is not None
     seen: set[int] = set()
 
     def describe(value: Any) -> object:
@@ -100,13 +120,14 @@ def code_digest(code: Any, with_data: bool) -> str:
                 is_plugin = issubclass(value, Model) and not is_ours(value.__module__)
                 return _module_digest(sys.modules.get(value.__module__)) if is_plugin else None
             case FunctionType() if _written_by_user(value):
+                on_function(value)
                 return _text(value, with_data), [describe(item) for item in _referred_to(value)]
             case ModuleType():
                 return _module_digest(value) if with_data and _is_users(value.__name__) else None
             case _ if callable(value):
                 inner = getattr(value, "__wrapped__", type(value))
-                return describe(inner), data_digest(value) if with_data else None
-        return data_digest(value) if with_data else None
+                return describe(inner), of_value and of_value(value)
+        return of_value and of_value(value)
 
     return _short(describe(code))
 
@@ -135,6 +156,12 @@ def _text(function: FunctionType, as_loaded: bool) -> object:
         )
         for code in _with_inner(function.__code__)
     ]
+
+
+def texts_in(function: FunctionType) -> Iterator[str]:
+    """The strings that are written in it."""
+    for code in _with_inner(function.__code__):
+        yield from (constant for constant in code.co_consts if isinstance(constant, str))
 
 
 def _with_inner(code: CodeType) -> Iterator[CodeType]:

@@ -10,14 +10,15 @@ from __future__ import annotations
 import json
 import math
 import os
-from contextlib import suppress
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from psokit.engine.engine import Engine
-from psokit.files import SaveError
+from psokit.errors import ConfigError
+from psokit.files import SaveError, create_like, sync_folder
 from psokit.problem.judge import Judge
 from psokit.problem.trials import Results, Trials
 
@@ -27,8 +28,16 @@ _MOST_WAITING = 100_000  # numbers of quick results that wait for a slow one to 
 
 Event = dict[str, Any]
 
+_NEXT_LINE = r'(?=\{"token": "\w+", "events")'  # stray bytes may have taken a line's end
+_ASK_KEYS = {"room", "proposed"}
+_RESULT_KEYS = {
+    *("ids", "position", "values", "constraints", "widths", "seconds", "info", "residuals"),
+    "causes",
+}
+
 
 def journal_of(checkpoint: Path) -> Path:
+    checkpoint = checkpoint.resolve()
     return checkpoint.with_name(f"{checkpoint.name}.journal")
 
 
@@ -36,7 +45,8 @@ class Journal:
     """It continues the checkpoint that has the same `token`."""
 
     def __init__(self, checkpoint: Path, token: str) -> None:
-        self._path, self._token = journal_of(checkpoint), token
+        self._checkpoint, self._path, self._token = checkpoint, journal_of(checkpoint), token
+        self._is_new = True
         self._waiting: list[tuple[float, int] | Trials] = []
         self._numbers = 0.0
 
@@ -72,12 +82,16 @@ class Journal:
         line = json.dumps({"token": self._token, "events": [*map(_as_event, events)]})
         self._numbers = math.inf  # unless the line is whole
         try:
+            if self._is_new:
+                create_like(self._path, self._checkpoint)
             with self._path.open("a", encoding="utf-8") as file:
                 print(line, file=file, flush=True)
                 os.fsync(file.fileno())
+            if self._is_new:
+                sync_folder(self._path.parent)
         except OSError as error:
             raise SaveError(f"cannot write {self._path}: {error.strerror}") from None
-        self._numbers = 0
+        self._numbers, self._is_new = 0, False
 
 
 def _as_event(event: tuple[float, int] | Trials) -> Event:
@@ -96,13 +110,31 @@ def _as_event(event: tuple[float, int] | Trials) -> Event:
     }
 
 
-def read_journal(checkpoint: Path, token: str | None) -> list[Event]:
-    events: list[Event] = []
-    with suppress(FileNotFoundError, json.JSONDecodeError):  # a kill may have cut the last line
-        for line in journal_of(checkpoint).read_text(encoding="utf-8").splitlines():
-            if (entry := json.loads(line))["token"] == token:
-                events += entry["events"]
-    return events
+def read_journal(checkpoint: Path, token: str | None) -> tuple[list[Event], int]:
+    """Its events, and how many of its lines are damaged. Those that follow them still count."""
+    path, events, damaged = journal_of(checkpoint), list[Event](), 0
+    try:
+        text = path.read_text(encoding="ascii", errors="replace")
+    except FileNotFoundError:
+        return [], 0
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}", "checkpoint") from None
+    lines = re.split(_NEXT_LINE, text)[1:]
+    damaged += max(text.count("\n") - len(lines), 0)
+    for line in lines:
+        try:
+            entry, _ = json.JSONDecoder().raw_decode(line)
+            if entry["token"] == token:
+                events += [*map(_checked, entry["events"])]
+        except (ValueError, LookupError, TypeError):
+            damaged += line is not lines[-1] or line.endswith("\n")  # a kill may cut the last
+    return events, damaged
+
+
+def _checked(event: Event) -> Event:
+    if event.keys() not in (_ASK_KEYS, _RESULT_KEYS):
+        raise KeyError
+    return event
 
 
 def trials_of(event: Event, judge: Judge) -> Trials:
@@ -129,3 +161,6 @@ def replay(events: list[Event], engine: Engine) -> None:
             engine.tell(trials)
         else:  # another version or machine proposes other points, but no result is lost
             engine.add(trials)
+            engine.ledger.standing.note(
+                "A resume did not retrace the steps in its journal, but kept their results."
+            )

@@ -2,21 +2,67 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from psokit.arrays import Floats, Saved, State
+from psokit.config.model import Config
 from psokit.engine.stopping import BY_CALLBACK, Stop
+from psokit.problem.comparing import WORST
 from psokit.problem.constraints import without_code
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.judge import Judge
 from psokit.problem.trials import Results, Trials
+from psokit.storage.digests import code_digest, data_digest, file_digest
+from psokit.storage.fingerprint import Fingerprint
 from psokit.storage.replay import Unentered, point_key
 from psokit.swarm.state import PARTICLE_ARRAYS
 
 _RANKING = {"name": "feasible-first"}  # format 1 had this one built in
 _NO_TRIALS = {"queued": None, "out": None, "landed": None, "overlaps": False}
+FORMAT_2_METHOD = "format 2"
+_ALL_DATA = "an argument or a file"
+
+
+def from_format_2(content: Saved) -> Saved:
+    """A checkpoint's content. Its searches are nested, and each is known by its keys."""
+    engine = content["engine"]
+    engine["ledger"] |= {"edits": 0, "notes": ()}
+    search = engine["search"]
+    while "main" in search or "search" in search:
+        if "quiet_since" in search:  # a fit's measurement
+            search["best"] = None
+        elif "counts" in search:  # the test for noise
+            rows, patience, tests, _ = search["counts"]
+            search["counts"] = rows, patience, tests, tests, 0
+            search |= {"spread": None, "keys": (WORST, WORST), "is_tested": not rows}
+        elif "held" in search:  # the cache
+            search["edits"] = 0
+        search = search["main" if "main" in search else "search"]
+    digests = fingerprint_from_format_2(**content["fingerprint"])
+    return content | {"fingerprint": digests.save()}
+
+
+def fingerprint_from_format_2(
+    strategies: dict[str, str] | None = None, code: str | None = None, data: str = ""
+) -> Fingerprint:
+    """Of a checkpoint or a study's cell. The end of `code` stood for the objective's options."""
+    if code is None:
+        return Fingerprint()
+    return Fingerprint(FORMAT_2_METHOD, strategies or {}, {"text": code[:20]}, {_ALL_DATA: data})
+
+
+def format_2_fingerprint(config: Config) -> Fingerprint:
+    """Today's, taken as it was then."""
+    args = config.args.values() if isinstance(config.args, dict) else config.args
+    files = [Path(arg) for arg in args if isinstance(arg, str) and os.path.isfile(arg)]  # noqa: PTH113
+    files += [*config.paths.values(), *(config.objective.inputs() if config.objective else ())]
+    code = code_digest([config.objective, *config.constraints], data_digest)
+    data = data_digest([*map(data_digest, args), *map(file_digest, files)])
+    return fingerprint_from_format_2({}, code, data)
 
 
 def config_from_format_1(config: dict[str, Any]) -> dict[str, Any]:
@@ -42,7 +88,7 @@ def as_format_1_had(stored: Saved, today: Saved) -> Saved:
 
 
 def from_format_1(header: Saved, arrays: State) -> tuple[Saved, Unentered]:
-    """A checkpoint's content, and the results of its unfinished iteration and of its polish."""
+    """A checkpoint's content in format 2, and the results that stood beside its state."""
     old = _Format1(header, arrays)
     options = header["preset"]["options"] | {"ranking": _RANKING}
     if header["config"]["polish"] is None:  # ask/tell left the preset's polish out

@@ -98,6 +98,11 @@ def _reader(sheet: Sheet, name: str, variable: Variable, coding: Coding) -> Read
 def _choice_reader(sheet: Sheet, name: str, choices: Sequence[Any]) -> Reader:
     texts = [_spelling(choice) for choice in choices]
 
+    def number(text: str, row: int) -> float | None:
+        with suppress(ConfigError):
+            return sheet.number(text, row, name)
+        return None
+
     def choice(cell: Any, row: int) -> Any:
         text = _spelling(None if is_blank(cell) and "" not in texts else cell)
         tests: list[Callable[[Any, str], bool]] = [
@@ -105,7 +110,7 @@ def _choice_reader(sheet: Sheet, name: str, choices: Sequence[Any]) -> Reader:
             lambda option, own: own == text and type(option) is type(cell),
             lambda option, own: own == text,
             lambda option, own: own.casefold() == text.casefold(),
-            lambda option, own: _as_number(own) == _as_number(text),
+            lambda option, own: _as_float(own) == number(text, row),
         ]
         for test in tests:
             matches = [
@@ -128,8 +133,8 @@ def _spelling(value: Any) -> str:
     return re.sub(r" at 0x[0-9a-fA-F]+", "", as_text(value)).strip()
 
 
-def _as_number(text: str) -> float:
+def _as_float(text: str) -> float:
     try:
-        return float(text.replace(",", "."))
+        return float(text)
     except ValueError:
         return np.nan

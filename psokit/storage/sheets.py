@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-import csv
+import importlib.util
+import io
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from psokit.errors import ConfigError
+from psokit.files import decode
 from psokit.options.base import normal_name
 from psokit.problem.table import as_values
+from psokit.storage.fingerprint import Fingerprint
 
 _HEADER_WITHIN = 20  # rows; there may be a title above it
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?(inf|infinity|nan)")
+_WHOLE = re.compile(r"[+−-]?\d+")
+_DECIMALS = re.compile(r"\d+([eE][+-]?\d+)?|\d{3}\.\d+")  # what may follow a comma in a number
+_NOTES = re.compile(r"note|comment|remark", re.IGNORECASE)
 
 
 @dataclass
@@ -29,9 +37,12 @@ class Sheet:
     """The line of each row, for a file."""
     outputs: Sequence[str] = ()
     """The columns that are known to hold an objective's further outputs."""
+    origin: Fingerprint | None = None
+    """That of the objective which gave its values, if it comes straight from a run."""
+    usual_mark: str | None = "."
+    """The decimal mark, where the form of the file leaves no doubt about it."""
     _marks: dict[str, str] = field(default_factory=dict)  # where each decimal mark was first seen
     _doubtful: dict[str, str] = field(default_factory=dict)  # and where it may group thousands
-    _usual_mark: str | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0][1]) if self.columns else 0
@@ -77,11 +88,11 @@ class Sheet:
     def check_numbers(self) -> None:
         """Refuse a number such as 1,234 unless the others show which mark is the decimal one."""
         for mark, where in self._doubtful.items():
-            sure = self._marks.keys() or self._usual_mark or self._doubtful.keys()
-            if set(sure) != {mark}:
+            if (self._marks.keys() or {self.usual_mark}) != {mark}:
                 raise ConfigError(
                     f"{where}, which may have a decimal mark or a thousands separator. Save "
-                    "numbers with no separators, and with one decimal mark throughout"
+                    "numbers with no separators, and with one decimal mark throughout. If it is a "
+                    "decimal mark, add a zero to the decimals"
                 )
 
 
@@ -99,15 +110,24 @@ def sheet_of(columns: Mapping[Any, Any], source: str) -> Sheet:
     return Sheet(source, [(str(name), as_values(cells)) for name, cells in columns.items()])
 
 
+@cache
+def _csv() -> Any:
+    """Our own instance of the module, since its limit on a cell is the whole process's."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)  # a cell may hold a large array
+    return module
+
+
 def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
     """The header and the delimiter are those that show the most of the `expected` names."""
-    csv.field_size_limit(2**31 - 1)  # a cell may hold a large array
+    csv, wanted = _csv(), set(map(normal_name, expected))
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = file.readlines()
-        wanted = set(map(normal_name, expected))
-        _, before, delimiter = max(
-            (len(wanted & {normal_name(_tidy(cell)) for cell in row}), -index, delimiter)
+        lines = io.StringIO(decode(path.read_bytes()), newline="").readlines()
+        _, before, _, delimiter = max(
+            (len(wanted & {normal_name(_tidy(cell)) for cell in row}), -index, len(row), delimiter)
             for delimiter in ";\t,"
             for index, line in enumerate(lines[:_HEADER_WITHIN] or [""])
             for row in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
@@ -118,16 +138,12 @@ def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
         rows = [(reader.line_num - before, [*map(_tidy, row)]) for row in reader]
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"cannot read {path}: save it as CSV in UTF-8") from None
     except csv.Error as error:
         raise ConfigError(f"cannot read {path}: {error}") from None
     if not rows or not any(rows[0][1]):
         raise ConfigError(f"{path} has no header")
-    (_, names), body = (
-        rows[0],
-        [(line, row) for line, row in rows[1:] if any(row) and row != rows[0][1]],
-    )
+    names = rows[0][1]
+    body = [(line, row) for line, row in rows[1:] if any(row) and row != names]
     for line, row in body:
         if any(row[len(names) :]):
             raise ConfigError(
@@ -135,9 +151,33 @@ def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
                 "or a delimiter that needs quotes?"
             )
         row += [""] * (len(names) - len(row))
+    if delimiter == ",":
+        _refuse_split_numbers(path, names, body, wanted)
     columns = [(name, [row[index] for _, row in body]) for index, name in enumerate(names)]
-    usual_mark = {",": ".", ";": ","}.get(delimiter)
-    return Sheet(str(path), columns, [line for line, _ in body], _usual_mark=usual_mark)
+    usual_mark = "." if delimiter == "," or len(names) == 1 else None
+    return Sheet(str(path), columns, [line for line, _ in body], usual_mark=usual_mark)
+
+
+def _refuse_split_numbers(
+    path: Path, names: list[str], body: list[tuple[int, list[str]]], wanted: set[str]
+) -> None:
+    """A comma in a number moves the later cells on, which shows if one lands among the notes."""
+    read = [index for index, name in enumerate(names) if normal_name(name) in wanted]
+    numeric = [index for index in read if normal_name(names[index]) != "id"]
+    if not numeric or (after := read[-1] + 1) == len(names):
+        return
+    filled = [(line, row) for line, row in body if row[read[-1]]]
+    holds_notes = _NOTES.search(names[after]) or not all(
+        _NUMBER.fullmatch(row[after].lower()) for _, row in filled
+    )
+    for line, row in filled:
+        if (holds_notes or len(row) > len(names)) and _NUMBER.fullmatch(row[after].lower()):
+            for whole, decimals in pairwise(row[numeric[0] : after + 1]):
+                if _WHOLE.fullmatch(whole) and _DECIMALS.fullmatch(decimals):
+                    raise ConfigError(
+                        f"{path}, line {line}: {whole},{decimals} may be one number or two cells. "
+                        f"Write {whole}.{decimals} for one, or {whole}.0,{decimals} for two"
+                    )
 
 
 def _tidy(cell: str) -> str:

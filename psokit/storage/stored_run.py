@@ -16,7 +16,9 @@ from psokit.problem.constraints import without_code
 from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
+from psokit.storage.changes import origin_of
 from psokit.storage.checkpoint import read_checkpoint, reading
+from psokit.storage.fingerprint import Fingerprint
 from psokit.storage.journal import trials_of
 
 CHECKPOINT = "checkpoint.npz"
@@ -32,6 +34,7 @@ class StoredRun:
     witnesses: Trials | None
     pending: int
     has_ended: bool
+    origin: Fingerprint
 
 
 def read_run(place: Path) -> StoredRun:
@@ -48,6 +51,7 @@ def read_run(place: Path) -> StoredRun:
         space = Space(read_variables(options["space"]))
         ledger = Ledger(config, space, (0, False, True))
         ledger.load(saved["ledger"])
+        ledger.origin = origin = origin_of(stored.fingerprint, ledger.standing)
         pending = Pending(ledger.judge)
         pending.load(saved["pending"])
         later = [trials_of(event, ledger.judge) for event in stored.journal if "ids" in event]
@@ -57,4 +61,5 @@ def read_run(place: Path) -> StoredRun:
         iterations = max(saved["iterations"] + bool(parts), 0)
         result = ledger.account(iterations, stop, saved["remark"]).result()
     out = 0 if later else pending.missing
-    return StoredRun(result, options, space, ledger.witnesses(), out, stop != stopping.RUNNING)
+    state = out, stop != stopping.RUNNING, origin
+    return StoredRun(result, options, space, ledger.witnesses(), *state)

@@ -128,17 +128,22 @@ class Comparison:
 
 
 def analyse(store: Store) -> Comparison:
-    definition = store.definition
-    measures = {goal["label"]: Goal(**goal).measures() for goal in definition["problems"]}
+    definition, shown = store.definition, store.shown
+    measures = {
+        goal["label"]: Goal(**goal | {"label": shown[goal["label"]]}).measures()
+        for goal in definition["problems"]
+    }
     summaries: dict[str, list[Summary]] = {g.label: [] for own in measures.values() for g in own}
     scales, budget = store.scales, definition["max_evaluations"]
     for problem, algorithm, config, stored in store.cells():
         scale, runs = scales.get(problem), list(stored)
         for goal in measures[problem]:
-            cell = Summary(goal.label, algorithm, config, goal.measure)
+            cell = Summary(goal.label, shown[algorithm], config, goal.measure)
             own = runs if scale is None else [scale.measured(run, goal.measure) for run in runs]
             summaries[goal.label].append(_summarise(cell, own, goal, budget))
     settings = {key: value for key, value in definition.items() if key != "problems"}
+    settings["algorithms"] = [shown[label] for label in definition["algorithms"]]
+    settings["baseline"] = shown[definition["baseline"]]
     goals, cells = list(chain(*measures.values())), list(chain(*summaries.values()))
     comparison = Comparison(problems=goals, cells=cells, **settings)
     _test_against_baseline(comparison)

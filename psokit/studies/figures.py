@@ -5,13 +5,12 @@ from __future__ import annotations
 import textwrap
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from psokit.plot.style import line_style, tidy
-from psokit.report.page import address
+from psokit.report.page import address, drawing
 from psokit.studies.analysis import Comparison, Summary
 from psokit.studies.runs import marks
 from psokit.studies.study import Goal
@@ -22,7 +21,7 @@ _SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "psokit", "font.size":
 
 def problem(goal: Goal, cells: list[Summary], budget: int) -> str:
     """Convergence beside the final values, whose labels serve as the legend."""
-    with matplotlib.rc_context(_SETTINGS):
+    with drawing(_SETTINGS):
         height = max(3.0, 0.32 * len(cells) + 0.8)
         figure = Figure(figsize=(11, height))
         figure.subplots_adjust(0.07, 0.55 / height, 0.74, 1 - 0.3 / height, wspace=0.1)
@@ -83,7 +82,7 @@ def _draw_finals(axes: Axes, cells: list[Summary], sign: float) -> None:
 
 def targets(comparison: Comparison) -> str | None:
     """The share of targets reached, over the problems whose optimum is known."""
-    with matplotlib.rc_context(_SETTINGS):
+    with drawing(_SETTINGS):
         figure = Figure(figsize=(11, max(3.6, 0.26 * len(comparison.algorithms))))
         figure.subplots_adjust(0.07, 0.14, 0.7, 0.96)
         axes = figure.subplots()

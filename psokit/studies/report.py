@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from psokit.redaction import shareable_config
 from psokit.report.page import render
 from psokit.studies import figures, tables
 from psokit.studies.analysis import Comparison
@@ -22,7 +23,8 @@ def as_html(comparison: Comparison) -> str:
             if index < _MOST_DRAWN
             else None,
             "configs": [
-                (c.algorithm, json.dumps(c.config | seed, ensure_ascii=False)) for c in cells
+                (c.algorithm, json.dumps(shareable_config(c.config) | seed, ensure_ascii=False))
+                for c in cells
             ],
         }
         for index, (goal, cells) in enumerate(comparison.by_problem())

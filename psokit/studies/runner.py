@@ -14,9 +14,9 @@ from psokit.evaluation.failure import Failure
 from psokit.evaluation.pool import Pool
 from psokit.files import locked
 from psokit.studies.analysis import Comparison
-from psokit.studies.outputs import remove_outputs, write_outputs
+from psokit.studies.outputs import set_outputs_aside, write_outputs
 from psokit.studies.runs import Job, Jobs, failed_row
-from psokit.studies.staleness import Check, checks_for
+from psokit.studies.staleness import checks_for
 from psokit.studies.store import FILE_NAME, Store
 from psokit.studies.study import Cell, Study
 
@@ -49,7 +49,7 @@ def run_study(
                 _checked(study.cells, store, workers) if verify else _unchecked(study.cells, store)
             )
             if not store.is_empty:
-                remove_outputs(folder)  # if this is cut short, no stale table is left behind
+                set_outputs_aside(folder)  # if this is cut short, no stale table is left behind
             store.define(study, cells)
             announce(total := sum(1 for _ in _missing(study, cells, store, retry_failed)))
             rows = workers.do(_missing(study, cells, store, retry_failed))
@@ -66,23 +66,24 @@ def run_study(
 
 
 def _checked(cells: Sequence[Cell], store: Store, workers: _Workers) -> list[Cell]:
-    """The cells, each with the key of any stored runs that its objective still bears out."""
-    keyed = list(cells)
-    every = ((index, checks_for(cell, store)) for index, cell in enumerate(cells))
-    for (index, _), check in workers.do(job for job in every if job[1]):
-        if isinstance(check, Check):
-            keyed[index] = check.adopted_by(cells[index])
+    """The cells, each with the key of any stored runs that are still its objective's."""
+    keyed, stored = list(cells), [checks_for(cell, store) for cell in cells]
+    jobs = ((index, [check for check, _ in pairs]) for index, pairs in enumerate(stored) if pairs)
+    for (index, _), agreeing in workers.do(jobs):
+        for check, watch in stored[index] if isinstance(agreeing, list) else ():
+            if check.key in agreeing and not watch.changes():
+                keyed[index] = check.adopted_by(cells[index])
+                break
     return keyed
 
 
 def _unchecked(cells: Sequence[Cell], store: Store) -> list[Cell]:
     """The cells, each with the key of any stored runs whose code and data are its own."""
-    return [
-        next(
-            (each.adopted_by(cell) for each in checks_for(cell, store) if not each.is_edited), cell
-        )
-        for cell in cells
-    ]
+    keyed = []
+    for cell in cells:
+        checks = [check for check, _ in checks_for(cell, store) if not check.is_suspect]
+        keyed.append(checks[0].adopted_by(cell) if checks else cell)
+    return keyed
 
 
 def _missing(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from time import perf_counter
@@ -40,18 +39,18 @@ Job = tuple[int, Mapping[str, Any] | Sequence[Check]]
 
 
 class Jobs:
-    """The function that a pool runs. A run gives its row, and checks the first that holds."""
+    """The function that a pool runs. A run gives its row, and checks give the keys that hold."""
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         # The strategies are instances by now, so a worker needs no plugin's file.
         self._cells = [(c.goal, c.config.model_copy(update={"plugins": ()})) for c in cells]
 
-    def __call__(self, job: Job) -> dict[str, Any] | Check | None:
+    def __call__(self, job: Job) -> dict[str, Any] | list[str]:
         index, work = job
         goal, config = self._cells[index]
         if isinstance(work, Mapping):
             return self._run(goal, config, work)
-        return next((replace(check, runs=()) for check in work if check.holds(config)), None)
+        return [check.key for check in work if check.holds(config)]
 
     @staticmethod
     def _run(goal: Goal, config: Config, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,9 +61,8 @@ class Jobs:
             row = _row(result, goal, loop.engine.account().front)
             row["witnesses"] = as_table(loop.engine.whole_ledger().witnesses())
         except Exception as error:
-            row = failed_row(
-                seed, str(error) if isinstance(error, PsokitError) else summarise(error)
-            )
+            cause = str(error) if isinstance(error, PsokitError) else summarise(error)
+            row = failed_row(seed, config.redact(cause))
             row["nfev"] = getattr(getattr(error, "result", None), "nfev", None)
         return row | {"seconds": perf_counter() - started}
 

@@ -1,7 +1,7 @@
 """Finding the stored runs that still hold for a cell.
 
-They must have been made with the cell's options and strategies, and its objective must still give
-their results. That is checked by evaluating some of their points again.
+They must have been made with the cell's options, strategies, code and data. Its objective must also
+still give their results, which is checked by evaluating some of their points again.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from psokit.problem.given import encode
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.trials import Results, Trials
+from psokit.storage.changes import Watch
 from psokit.storage.fingerprint import changed_options
 from psokit.storage.migrations import as_format_1_had
 from psokit.studies.store import Store, StoredCell
@@ -31,7 +32,7 @@ from psokit.studies.study import Cell, Goal
 
 _SHARE = 0.005  # of the stored evaluations, to spend on checking them
 
-# The objective's arguments are judged by evidence, and a backend changes no result.
+# The objective's arguments are in its fingerprint, and a backend changes no result.
 _COMPARED = {*options_for(Role.PROBLEM), *options_for(Role.ALGORITHM), "max_evaluations"} - {
     *("args", "paths", "backend")
 }
@@ -43,9 +44,8 @@ class Check:
 
     key: str
     runs: Sequence[Mapping[str, Any]]
-    is_edited: bool
-    """Whether the code or the data differ from those that made the runs."""
-    same_data: bool
+    is_suspect: bool
+    """Whether the code or the data seem to differ from those that made the runs."""
     as_stored: Mapping[str, Any]
     """Options in which the stored preset differs from today's, and is kept."""
 
@@ -55,7 +55,7 @@ class Check:
 
     def holds(self, config: Config) -> bool:
         if not self.runs:
-            return not self.is_edited  # they all failed, and an edit may have mended that
+            return not self.is_suspect  # they all failed, and an edit may have mended that
         plan = make_plan(config)
         with closing(Evaluator(config, Scorer(plan))) as evaluator:
             evaluator.open()
@@ -70,20 +70,18 @@ class Check:
                 judge = Judge(plan.config.signs, config.constraints)
                 ordinary = None if is_bare else _as_trials(self.runs[0], plan.space, judge)[-1:]
                 stored = self._witnesses(plan.space, judge)
-                return not evidence.disagreement(stored, ordinary, self.same_data)
+                return not evidence.disagreement(stored, ordinary)
             except (ObjectiveError, ConfigError):
                 return False
 
     def _witnesses(self, space: Space, judge: Judge) -> Trials:
-        """The best of as many runs as it can afford, and other points too after an edit."""
+        """The best of as many runs as it can afford."""
         affordable = max(int(_SHARE * sum(run["nfev"] for run in self.runs)), 1)
-        step = -(-len(self.runs) // max(affordable - 2 * self.is_edited, 1))
+        step = -(-len(self.runs) // affordable)
         parts = [_as_trials(run, space, judge) for run in self.runs[::step]]
         if self.runs[0]["witnesses"] is None:
             parts = list(map(_values_alone, parts))
-        return Trials.join(
-            [*(part[:1] for part in parts), parts[0][1 : 3 if self.is_edited else 1]]
-        )
+        return Trials.join([part[:1] for part in parts])
 
 
 def as_table(witnesses: Trials | None) -> dict[str, Any] | None:
@@ -110,22 +108,18 @@ def _values_alone(trials: Trials) -> Trials:
     return trials
 
 
-def checks_for(cell: Cell, store: Store) -> list[Check]:
+def checks_for(cell: Cell, store: Store) -> list[tuple[Check, Watch]]:
     """One for each set of stored runs that has the cell's options and strategies."""
-    checks, now = [], cell.fingerprint
+    checks = []
     for stored in store.earlier(cell):
         earlier = as_format_1_had(
             stored.config, cell.config.model_dump(include={"restart", "initializer", "opening"})
         )
         as_stored = {key: value for key, value in earlier.items() if key not in cell.given}
         if _is_same_cell(stored, replace(cell, config=cell.config.model_copy(update=as_stored))):
-            old = stored.fingerprint
-            is_edited = (old.code, old.data) != (now.code, now.data) and old.code is not None
-            runs = store.testimony(stored.key)
-            checks.append(
-                Check(stored.key, runs, is_edited, old.data in (None, now.data), as_stored)
-            )
-    return sorted(checks, key=lambda check: check.is_edited)
+            watch, runs = Watch(stored.fingerprint, cell.config), store.testimony(stored.key)
+            checks.append((Check(stored.key, runs, bool(watch.suspected), as_stored), watch))
+    return sorted(checks, key=lambda pair: pair[0].is_suspect)
 
 
 def _is_same_cell(stored: StoredCell, cell: Cell) -> bool:

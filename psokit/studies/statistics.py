@@ -39,13 +39,11 @@ def rank_test(sample: ArrayLike, baseline: ArrayLike) -> tuple[float, float]:
     ranks = stats.rankdata(np.concatenate((sample, baseline)))
     if np.ptp(ranks) == 0:
         return 1.0, 0.5
-    test = stats.mannwhitneyu(ranks[size:], ranks[:size])
-    has_ties = len(set(ranks)) < len(ranks)  # which SciPy's exact distribution ignores
-    p = _p_with_ties(ranks, size) if has_ties else float(test.pvalue)
-    return max(p, smallest_p(size, other_size)), float(test.statistic) / (size * other_size)
+    wins = ranks[size:].sum() - other_size * (other_size + 1) / 2
+    return _rank_sum_p(ranks, size), float(wins) / (size * other_size)
 
 
-def _p_with_ties(ranks: Floats, size: int) -> float:
+def _rank_sum_p(ranks: Floats, size: int) -> float:
     """Twice the chance that `size` of these ranks sum to so little, or so much, as the first do."""
     from scipy import stats
 
@@ -54,7 +52,8 @@ def _p_with_ties(ranks: Floats, size: int) -> float:
         # The normal law, corrected by half of the largest step that a sum of these ranks takes.
         gap = abs(ranks[:size].sum() - size * ranks.mean()) - np.diff(np.unique(ranks)).max() / 2
         deviation = math.sqrt(size * (total - size) / total * ranks.var(ddof=1))
-        return min(2 * float(stats.norm.sf(gap / deviation)), 1.0)
+        p = min(2 * float(stats.norm.sf(gap / deviation)), 1.0)
+        return max(p, smallest_p(size, total - size))
     doubled = np.rint(2 * ranks).astype(np.intp)  # a tie's rank may end in a half
     observed = int(doubled[:size].sum())
     ways = np.zeros((size + 1, int(np.sort(doubled)[-size:].sum()) + 1))  # by count and by sum

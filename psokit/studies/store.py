@@ -17,8 +17,9 @@ from time import perf_counter
 from typing import Any, Self
 
 from psokit.errors import ConfigError, PsokitError
+from psokit.redaction import redact, texts_among
 from psokit.storage.fingerprint import Fingerprint
-from psokit.storage.migrations import config_from_format_1
+from psokit.storage.migrations import config_from_format_1, fingerprint_from_format_2
 from psokit.studies.fronts import Scale
 from psokit.studies.study import Cell, Goal, Study
 
@@ -119,9 +120,10 @@ class Store:
         for problem, algorithm, key, goal, config, digests in self._db.execute(query):
             table = json.loads(config)
             table = table if digests else config_from_format_1(table)
-            stored = StoredCell(
-                key, json.loads(goal), table, Fingerprint(*json.loads(digests or "[]"))
-            )
+            saved = json.loads(digests or "[]")  # release 0.2.0 kept a list
+            is_old = isinstance(saved, list)
+            made_by = fingerprint_from_format_2(*saved) if is_old else Fingerprint(**saved)
+            stored = StoredCell(key, json.loads(goal), table, made_by)
             origins.setdefault((problem, algorithm), []).append(stored)
         return origins
 
@@ -150,7 +152,7 @@ class Store:
                 origin = (
                     *labels,
                     cell.goal.model_dump_json(exclude={"front"}),
-                    json.dumps(cell.fingerprint),
+                    json.dumps(cell.fingerprint.save()),
                 )
                 db.execute("REPLACE INTO origins VALUES (?, ?, ?, ?, ?)", (cell.key, *origin))
 
@@ -203,6 +205,17 @@ class Store:
                 run |= {name: json.loads(run[name]) for name in _JSON}
                 run |= {name: bool(run[name]) for name in _FLAGS}
                 yield run | ({"fun": math.nan} if run["fun"] is None else {})
+
+    @cached_property
+    def shown(self) -> dict[str, str]:
+        """Each label as the pages show it: with no folders, and no arguments of a program."""
+        shown: dict[str, str] = {}
+        for *labels, config, _ in self.cells():
+            secrets = [*texts_among(config["objective"].get("arguments"))]
+            for label in (label for label in labels if label not in shown):
+                text = redact(label, secrets if "arguments=" in label else ())
+                shown[label] = f"{text}, {len(shown) + 1}" if text in shown.values() else text
+        return shown
 
     @cached_property
     def scales(self) -> dict[str, Scale]:

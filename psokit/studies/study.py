@@ -8,7 +8,7 @@ import math
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,7 +26,7 @@ from psokit.evaluation.scoring import Scorer
 from psokit.options.base import Model, explained, normal_name, plain
 from psokit.options.references import relative_to
 from psokit.options.user_modules import forget_files
-from psokit.storage.fingerprint import Fingerprint, fingerprint
+from psokit.storage.fingerprint import Fingerprint, fingerprint, strategy_digests
 
 MAX_RUNS = 1_000_000
 
@@ -277,7 +277,7 @@ def _cell(
         at_fault = algorithm if error.key.partition(".")[0] in _ALGORITHM_KEYS else problem
         where = f" (running {algorithm.label} on {problem.label})"
         raise ConfigError(error.cause + where, error.key).under(at_fault.key) from error.__cause__
-    digests = fingerprint(plan, with_data=True)
+    digests = replace(fingerprint(plan.config), strategies=strategy_digests(plan.config, True))
     return Cell(target, algorithm.label, uuid.uuid4().hex, plan.config, digests, frozenset(options))
 
 

@@ -40,8 +40,8 @@ def test_any_preset_starts_from_a_table_after_a_bound_is_moved(preset):
     first, objective = run(None, max_evaluations=300), Counting()
     result = run(first.trials, objective, SPACE | {"x": (1, 9)}, preset=preset, max_evaluations=600)
     old = {tuple(row[name] for name in SPACE) for row in first.trials.rows()}
-    assert result.nfev == 600 == len(objective.calls) - 1  # one call checks the best
-    assert not old & set(objective.calls[1:])
+    assert result.nfev == 600 == len(objective.calls)
+    assert objective.calls[0] in old and not old & set(objective.calls[1:])  # that one is a check
     assert result.history.fun[0] <= first.fun and result.fun < first.fun
     known = result.trials["status"] == "known"
     assert known.sum() == (first.trials["x"] >= 1).sum() and (~known).sum() == 600
@@ -63,9 +63,9 @@ def test_known_points_are_a_head_start():
 
 def test_points_outside_are_never_the_result_and_those_with_no_cost_come_first():
     objective = Counting()
-    result = run(write("known.csv", CLEAN), objective, max_evaluations=1)
+    result = run(write("known.csv", CLEAN), objective, max_evaluations=2)
     assert objective.calls == [(3.25, 1, 0, "=a"), (2.5, 0.5, 1, "b")]
-    assert (result.fun, result.nfev) == (3.0625, 1)
+    assert (result.fun, result.nfev) == (3.0625, 2)
     assert "2 known points, and left out 1 outside the space" in result.message
 
 
@@ -107,7 +107,7 @@ def test_a_sheet_as_people_save_it_reads_as_a_clean_one(text):
         (CLEAN.replace("0.25", "25%"), "line 2: rate is '25%', which is not a plain number"),
         (CLEAN.replace("1.5,", ","), "line 2: x is empty"),
         (CLEAN.replace("fun", "fun,X,x"), "2 columns called 'x'"),
-        (CLEAN.encode("utf-16"), "save it as CSV in UTF-8"),
+        (CLEAN.replace(",", "\t").replace(".", ",").replace("15,5", "1.550"), "may have a dec"),
         ("", "has no header"),
     ],
 )
@@ -168,11 +168,15 @@ def test_an_optimizer_works_out_the_constraints_and_takes_no_variable_for_one():
 @pytest.mark.parametrize("from_file", [False, True])
 def test_a_failed_point_keeps_its_cause_and_may_be_tried_again(from_file):
     options = {"space": {"k": Integer(0, 9)}, "noisy": False, "on_error": "skip", "seed": 1}
-    first = psokit.minimize(lambda k: abs(k - 3) + 0 / (k - 3), **options).trials
+
+    def cost(k):
+        return abs(k - 3) + 0 / (k - 3 or Path("licence").exists())
+
+    first = psokit.minimize(cost, **options).trials
     first.to_csv("first.csv")
-    known = "first.csv" if from_file else first
-    mended = psokit.minimize(lambda k: abs(k - 3), known=known, **options)
-    assert (mended.x, mended.nfev) == ({"k": 3}, 1)
+    Path("licence").touch()
+    mended = psokit.minimize(cost, known="first.csv" if from_file else first, **options)
+    assert (mended.x, mended.nfev) == ({"k": 3}, 2)  # the other one checks the best
     failed = mended.trials["cause"][mended.trials["status"] == "failed"]
     assert failed.tolist() == ["ZeroDivisionError: division by zero"]
 
@@ -189,13 +193,17 @@ def test_a_known_point_that_meets_the_target_is_the_answer_with_its_outputs(from
         second = psokit.minimize(
             cost, {"x": (0, 1)}, target=0.5, checkpoint="run.npz", resume=True, **options
         )
-        assert second.success and second.nfev == 0 and second.info == {"twice": 2 * first.fun}
+        assert (
+            second.success
+            and second.nfev == 3 * from_file
+            and second.info == {"twice": 2 * first.fun}
+        )
 
 
 def test_a_table_that_covers_the_space_ends_any_preset():
     options = {"objective": lambda k: abs(k - 3), "space": {"k": Integer(0, 9)}}
     result = psokit.minimize(**options, known=psokit.minimize(**options, noisy=False).trials)
-    assert result.success and (result.nfev, result.fun) == (0, 0)
+    assert result.success and (result.nfev, result.fun) == (1, 0)  # it checks the best
 
 
 def test_a_resume_does_not_pass_over_other_known_points():

@@ -6,6 +6,7 @@ import math
 import pickle
 import time
 
+import numba
 import numpy as np
 import pandas
 import pytest
@@ -27,7 +28,7 @@ def test_keywords_are_the_config_keys():
 def test_maximize_keeps_the_users_sign():
     result = psokit.maximize(lambda x: 3 - sphere(x), BOX, target=2.999, seed=1)
     assert 2.999 <= result.fun < 3
-    assert result.history.fun[-2] < 2.999
+    assert result.history.fun[-3] < 2.999  # the last row confirms the one before
     assert (np.diff(result.history.fun) >= 0).all()
 
 
@@ -353,3 +354,13 @@ def test_a_notebook_shows_results_tables_and_animations_with_text_as_text():
     assert repr(result.fun) in summary and "&lt;a&gt;" in summary
     assert table.count("<tr>") == 12 and "20 rows" in table and "<script>" not in table
     assert "data:image/gif;base64,R0lGOD" in animation
+
+
+@pytest.mark.parametrize("wrap", [functools.cache, numba.njit, np.vectorize])
+def test_named_variables_and_args_reach_a_function_that_is_wrapped_in_c(wrap):
+    def cost(a, centre, b):
+        return (a - centre) ** 2 + (b + centre) ** 2
+
+    space = {"b": (-5, 5), "a": (-5, 5)}
+    result = psokit.minimize(wrap(cost), space, args=(2.0,), max_evaluations=500, seed=1)
+    assert result.x == pytest.approx({"a": 2, "b": -2}, abs=1e-3)

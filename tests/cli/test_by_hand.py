@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -138,3 +139,40 @@ def test_suggest_leaves_the_folder_of_a_run_alone_and_the_report_agrees_with_it(
     summary = cli("run", "run.toml", "--out", "lab").stdout
     assert "its own objective" in cli("suggest", "run.toml", "--out", "lab", code=2).stderr
     assert summary in cli("report", "lab").stdout
+
+
+def test_a_file_that_cannot_be_replaced_costs_no_ids_and_no_results(cli):
+    write("lab.toml", LAB)
+    cli("suggest", "lab.toml", "--out", "lab")
+    pending = Path("lab/pending.csv")
+    with ExitStack() as stack:
+        if sys.platform == "win32":  # as Excel holds it
+            stack.enter_context(pending.open())
+        else:
+            pending.unlink()
+            pending.symlink_to("nowhere/pending.csv")
+        suggested = cli("suggest", "lab.toml", "--out", "lab")
+        observed = cli("observe", "lab", write("results.csv", "id,fun\n1,4.5\n"))
+    assert rows_of(suggested.stdout)[0]["id"] == "1" and "Recorded 1 result" in observed.stdout
+    assert "pending.csv" in suggested.stderr and "out of date" in observed.stderr
+    assert [row["fun"] for row in stored("trials.csv")] == ["4.5"]
+
+
+def test_repeating_an_observe_that_was_killed_brings_the_files_up_to_date(cli):
+    write("lab.toml", LAB)
+    cli("suggest", "lab.toml", "--out", "lab", "-n", 2)
+    before = Path("lab/pending.csv").read_bytes()
+    cli("observe", "lab", write("results.csv", "id,fun\n0,4.5\n"))
+    Path("lab/pending.csv").write_bytes(before)  # as a kill right after the checkpoint leaves it
+    assert "no new result" in cli("observe", "lab", "results.csv", code=2).stderr
+    assert [row["id"] for row in stored("pending.csv")] == ["1"]
+
+
+def test_results_that_are_typed_into_the_pending_file_are_not_overwritten(cli):
+    write("lab.toml", LAB)
+    cli("suggest", "lab.toml", "--out", "lab")
+    pending = Path("lab/pending.csv")
+    pending.write_bytes(pending.read_bytes().rstrip() + b"4.5\r\n")
+    assert "left as it is" in cli("suggest", "lab.toml", "--out", "lab").stderr
+    assert "best is 4.5" in cli("observe", "lab", pending).stdout
+    assert [row["id"] for row in stored("pending.csv")] == ["1"]

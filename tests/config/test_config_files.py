@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -44,7 +43,7 @@ def project(folder, centre):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     ("name", "text"), [("a.TOML", TOML.replace("300", "3e2")), ("a.yml", YAML), ("a.json", JSON)]
 )
@@ -105,12 +104,6 @@ MERGES = "a0: &a0 {x: 1}\n" + "".join(
 def test_a_bad_file_is_refused_with_the_cause(name, text, message):
     with pytest.raises(psokit.ConfigError, match=message):
         psokit.run(write(name, text))
-
-
-def test_a_file_in_another_encoding_is_refused():
-    Path("a.toml").write_text(TOML, encoding="utf-16")
-    with pytest.raises(psokit.ConfigError, match="save it as UTF-8"):
-        psokit.run("a.toml")
 
 
 def test_the_schema_accepts_configs_and_finds_mistakes(cli):

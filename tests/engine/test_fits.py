@@ -193,3 +193,21 @@ def test_a_program_prints_residuals_and_the_report_shows_the_errors(cli):
     assert (result["x"]["m"], result["stderr"]["m"]) == approx((3, stats.sem([1, 2, 6])))
     cli("report", "out")
     assert "± 1.53" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize("preset", ["canonical-plus", "adaptive", "canonical"])
+@pytest.mark.parametrize("highest", [5, 1.5])
+def test_a_fit_that_is_not_noisy_repeats_no_point(preset, highest):
+    times, calls = np.arange(8.0), []
+    data = 2 * times + 1 + np.sin(7 * times)
+
+    def residuals(slope, offset):
+        calls.append((slope, offset))
+        return slope * times + offset - data
+
+    options = {"residuals": True, "preset": preset, "max_evaluations": 700, "seed": 1}
+    space = {"slope": (0, highest), "offset": (-5, 5)}
+    result = psokit.minimize(residuals, space, noisy=False, **options)
+    assert len(set(calls)) == len(calls) == 700
+    usual = psokit.minimize(residuals, space, **options).stderr
+    assert result.stderr == pytest.approx(usual, rel=0.02, nan_ok=True)

@@ -92,7 +92,7 @@ def test_the_answer_is_balanced_and_weights_pick_another():
     result = solve(budget=3000)
     assert result.x == approx([1, 0], abs=0.05) and result.fun == approx(two_bowls(result.x))
     assert result.pick([1, 0]).x == approx([0, 0], abs=0.05)
-    assert result.pick({"far": 1}).fun[1] == result.front["far"].min()
+    assert result.pick({"far": 1, "near": 0}).fun[1] == result.front["far"].min()
     assert result.pick([4, 1]).x == approx([2 / 3, 0], abs=0.05)  # where 4 x² = (2 − x)²
 
 

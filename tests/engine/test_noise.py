@@ -166,3 +166,71 @@ def test_a_resume_is_exact(options, at_once):
 
     whole, resumed = run(False), run(True)
     assert outcome(resumed) == outcome(whole) and resumed.fun_error == whole.fun_error > 0
+
+
+def with_windfalls(seed):
+    rng = np.random.default_rng(seed)
+    return lambda points: mean(points) - 5 * (rng.random(len(points)) < 0.03)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_evaluations": 1000},
+        {"max_evaluations": 150},
+        {"max_evaluations": 600, "preset": "adaptive", "opening": False},
+        {"max_evaluations": 600, "target": 6},
+        {"iterations": 100, "particles": 10},
+        {"stall": 5, "particles": 10},
+    ],
+    ids=str,
+)
+def test_rare_noise_is_not_reported_as_the_best_value(options):
+    results = [solve(seed, with_windfalls(seed), **options) for seed in range(15)]
+    assert sum(result.fun < mean(result.x) - 2 for result in results) <= 1
+
+
+def test_a_run_that_only_the_clock_can_end_confirms_its_best_as_it_goes():
+    options = {"max_seconds": 100, "particles": 10, "callback": lambda result: result.nfev > 4000}
+    assert all(solve(k, with_windfalls(k), **options).fun_error is not None for k in range(5))
+
+
+def test_noise_on_a_large_offset_is_found():
+    objectives = (noisy(k, 1, lambda points: 1e6 + 400 * sphere(points)) for k in range(20))
+    results = [solve(k, each, max_evaluations=1000) for k, each in enumerate(objectives)]
+    assert all(result.fun_error is not None for result in results)
+
+
+def test_single_precision_that_rounds_by_the_batch_is_no_noise():
+    def objective(points):
+        terms = (points.astype(np.float32) - np.float32(0.3)) ** 2
+        return (terms if len(terms) > 1 else terms[:, ::-1]).cumsum(axis=1)[:, -1] + np.float32(700)
+
+    assert all(solve(k, objective, max_evaluations=300).fun_error is None for k in range(10))
+
+
+def test_a_repeat_is_not_repaired_again_and_so_is_not_waited_for_without_end():
+    rng = np.random.default_rng(0)
+    hours, weights = rng.integers(1, 20, (2, 12))
+    first, then = np.array([(0, 1), (1, 2), (3, 4), (4, 5), (2, 6), (7, 8), (8, 9), (5, 10)]).T
+    rule = psokit.Constraint(
+        lambda order: order.argsort()[first] - order.argsort()[then], upper=0, keep_feasible=True
+    )
+    options = {"constraints": rule, "preset": "adaptive", "max_evaluations": 300, "seed": 0}
+    result = psokit.minimize(
+        lambda order: weights[order] @ hours[order].cumsum(), psokit.Permutation(12), **options
+    )
+    assert len(np.unique(result.trials["x"], axis=0)) > 280
+
+
+def test_a_repeat_that_is_abandoned_is_not_suggested_again():
+    optimizer = psokit.Optimizer(BOX, preset="adaptive", max_evaluations=100, seed=1)
+    seen = set()
+    for _ in range(60):
+        (point,) = optimizer.suggest()
+        if tuple(point.x) in seen:
+            optimizer.abandon(point.id)
+        else:
+            optimizer.observe(point.id, mean(point.x))
+        seen.add(tuple(point.x))
+    assert len(seen) > 50

@@ -170,3 +170,15 @@ def test_the_config_repeats_a_run_that_was_resumed_within_one_batch():
     for budget in (500, 502, 800):
         result = psokit.minimize(rosen, [(-5, 5)] * 6, max_evaluations=budget, **options)
     assert psokit.run(result.config).fun == result.fun
+
+
+def test_a_solver_that_cannot_retrace_its_steps_says_so():
+    class Forgetful(psokit.Solver):
+        def solve(self, task, evaluate, rng):
+            for _ in range(1000):
+                evaluate(np.random.default_rng().uniform(task.lower, task.upper))
+
+    saved = {"searcher": Forgetful(), "checkpoint": "run.npz", "resume": True}
+    first, second = (psokit.minimize(sphere, BOX, max_evaluations=n, **saved) for n in (5, 10))
+    assert "retrace" not in first.message and "'forgetful' did not retrace" in second.message
+    assert second.nfev == 10 and second.fun <= first.fun

@@ -169,7 +169,7 @@ def test_a_budget_as_large_as_a_grid_tries_all_of_it(options, seed):
     assert (len(set(calls)), len(calls), result.fun) == (120, 120, 0)
 
 
-@pytest.mark.parametrize(("noisy", "repeats"), [(False, 0), ("auto", 1)])
+@pytest.mark.parametrize(("noisy", "repeats"), [(False, 0), ("auto", 2)])
 def test_a_run_that_has_tried_every_point_stops_and_says_so(noisy, repeats):
     calls, options = [], {"preset": "adaptive", "noisy": noisy, "max_evaluations": 5000, "seed": 1}
     result = psokit.minimize(rugged_grid(calls), GRID, **options)

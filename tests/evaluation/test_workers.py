@@ -1,5 +1,7 @@
 import itertools
+import json
 import os
+import signal
 import subprocess
 import threading
 import time
@@ -8,8 +10,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
-from support import BOX, is_gone, lines_in, outcome, start_python, wait_until, write
+from support import BOX, is_gone, lines_in, needs_posix, outcome, start_python, wait_until, write
 
 import psokit
 
@@ -213,3 +216,32 @@ def test_a_worker_that_loads_a_large_model_is_kept():
         return len(model)
 
     assert psokit.maximize(objective, BOX, particles=6, iterations=0, timeout=20).fun == 6
+
+
+@needs_posix
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"])
+def test_a_signal_that_reaches_the_workers_first_fails_no_point(name, cli):
+    model = "import time\ndef f(x):\n    print(file=open('calls', 'a'))\n    time.sleep(0.2)\n"
+    write("model.py", f"{model}    return x")
+    config = {"objective": {"name": "python", "function": "model.py:f"}, "space": {"x": [0, 1]}}
+    config |= {"preset": "canonical", "max_evaluations": 6, "on_error": "skip", "workers": 2}
+    command = "run", write("run.json", json.dumps(config)), "--out", "out"
+    with start_python("-m", "psokit", *command) as run:
+        wait_until(lambda: len(lines_in("calls")) >= 3)
+        for child in psutil.Process(run.pid).children(recursive=True):
+            child.send_signal(getattr(signal, name))
+        time.sleep(0.05)
+        run.send_signal(getattr(signal, name))
+    result = json.loads(cli(*command, "--resume", "--json").stdout)
+    assert (result["nfev"], result["failures"]["count"]) == (6, 0)
+
+
+@needs_posix
+def test_a_point_that_always_signals_its_worker_fails_in_the_end():
+    def objective(x):
+        return os.kill(os.getpid(), signal.SIGTERM) if x[0] == 0.5 else 1.0
+
+    result = psokit.minimize(objective, BOX, x0=X0, workers=2, on_error="skip", **SMALL)
+    assert [each.cause for each in result.failures.examples] == [
+        "its worker was stopped by a signal"
+    ]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import BOX, outcome, sphere, start_python
+from support import BOX, outcome, sphere, start_python, write
 
 import psokit
 import psokit_numba
@@ -235,3 +235,18 @@ def test_a_failure_that_would_not_recur_counts_and_no_point_is_evaluated_twice()
     result = psokit.minimize(counting, BOX, args=(calls,), on_error="skip", **options)
     assert (calls[0], result.nfev, result.failures.count) == (1220, 1220, 1)
     assert result.trials["status"][509] == "failed"
+
+
+def test_a_compiled_objective_stays_on_one_thread_so_that_its_own_seed_holds():
+    script = """
+        import numba, numpy as np, psokit
+        seed = numba.njit(lambda: np.random.seed(0))
+        cost = numba.njit(lambda x: (x * x).sum() + 1000 * np.random.randn())
+        options = dict(preset="canonical", particles=1000, iterations=25, seed=1)
+        for backend in ("numpy", "numba"):
+            seed()
+            print(psokit.minimize(cost, [(-5, 5)] * 1000, backend=backend, **options).fun)
+        """
+    process = start_python(write("noisy.py", script), env=os.environ | {"NUMBA_NUM_THREADS": "2"})
+    first, second = process.communicate()[0].split()
+    assert first == second

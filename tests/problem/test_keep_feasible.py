@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -122,7 +123,7 @@ def test_a_ball_however_small_and_a_sphere(radius, limits):
     assert result.success and result.fun == approx(3 - radius * 3**0.5, abs=1e-6)
 
 
-@pytest.mark.parametrize(("noisy", "repeats"), [(False, 0), ("auto", 1 + 12)])
+@pytest.mark.parametrize(("noisy", "repeats"), [(False, 0), ("auto", 1 + 12 + 1)])
 def test_whole_numbers_that_must_add_up_are_tried_once_each(noisy, repeats):
     options = {"max_evaluations": 500, "seed": 1, "noisy": noisy}
     objective = rig(lambda x: sphere(x - [9, 1, 2]), lambda x: x.sum() == 6)
@@ -222,3 +223,39 @@ def test_from_a_config(cli):
     )
     found = json.loads(cli("run", "blend.toml", "--json").stdout)["x"]
     assert found == approx({"oil": 2 / 3, "water": 1 / 3})
+
+
+GRID = {"a": Integer(1, 8), "b": Integer(1, 8)}
+FEASIBLE = {(a, b) for a in range(1, 9) for b in range(1, 9) if a * b <= 16}
+
+
+def test_suggestions_end_when_the_feasible_points_run_out_and_go_on_if_one_is_given_up():
+    limit = kept(lambda a, b: a * b, upper=16)
+    optimizer = psokit.Optimizer(GRID, constraints=limit, max_evaluations=60, seed=1)
+    points = optimizer.suggest(50)
+    assert sorted(tuple(each.x.values()) for each in points) == sorted(FEASIBLE)
+    optimizer.abandon(points[0].id)
+    assert [each.x for each in optimizer.suggest(5)] == [points[0].x]
+
+
+def test_an_asynchronous_run_ends_when_the_feasible_points_run_out():
+    options = {"constraints": kept(lambda a, b: a * b, upper=16), "max_evaluations": 60, "seed": 1}
+    with ThreadPoolExecutor(3) as pool:
+        result = psokit.minimize(
+            lambda a, b: a - b, GRID, executor=pool, asynchronous=True, **options
+        )
+    assert {*zip(result.trials["a"], result.trials["b"], strict=True)} == FEASIBLE
+    assert result.success and "No further point" in result.message
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_model_of_points_that_nearly_coincide_does_not_end_the_run(seed):
+    result = psokit.minimize(
+        lambda x, b: (x - 1.3) ** 2 + 2 * (b - 0.8) ** 2,
+        {"x": (-3, 4), "b": psokit.Binary()},
+        constraints=kept(lambda x, b: x + b, equals=3),
+        preset="adaptive",
+        max_evaluations=100,
+        seed=seed,
+    )
+    assert result.fun == pytest.approx(0.7**2 + 2 * 0.2**2)

@@ -3,6 +3,8 @@
 import itertools
 import json
 import sys
+import re
+import tracemalloc
 from pathlib import Path
 
 import jsonschema
@@ -48,6 +50,8 @@ def every_kind(w, gain, floor, counts, bits, order, crew, kind, **tree):
 
 def same(first, second):
     plain = [{k: v for k, v in r.to_dict().items() if k != "config"} for r in (first, second)]
+    for each in plain:
+        each["message"] = re.sub(r" The resume checked[^.]*\.", "", each["message"])
     return plain[0] == plain[1]
 
 
@@ -317,3 +321,23 @@ def test_scikit_learns_list_of_dicts():
         for s in (ours, theirs)
     ]
     assert tried[0] == tried[1]
+
+
+def test_a_condition_may_list_numbers_that_its_integer_never_takes():
+    widths = {f"width{i}": Integer(1, 9, when={"layers": range(i, 9)}) for i in range(1, 5)}
+    for point in psokit.Optimizer({"layers": Integer(2, 4)} | widths, seed=1).ask():
+        assert list(point) == ["layers", *list(widths)[: point["layers"]]]
+    with pytest.raises(psokit.ConfigError, match="there is no value of 'layers'"):
+        psokit.Optimizer({"layers": Integer(2, 4), "w": Real(0, 1, when={"layers": [5, 6]})})
+
+
+@pytest.mark.parametrize(
+    "space", [Real(0, 1, shape=10**8), Permutation(10**8), {"bits": Binary(shape=10**8)}]
+)
+def test_a_space_past_the_size_limit_is_refused_before_it_takes_memory(space):
+    tracemalloc.start()
+    with pytest.raises(psokit.ConfigError, match="100,000,000 variables is over the limit"):
+        psokit.Optimizer(space)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**8

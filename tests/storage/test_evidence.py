@@ -121,7 +121,7 @@ def test_noise_is_no_change_but_a_shift_or_other_args_are(seed):
         run(15)
     with pytest.raises(psokit.ConfigError, match="and now gives"):
         run(-15)
-    with pytest.raises(psokit.ConfigError, match="it is noisy"):
+    with pytest.raises(psokit.ConfigError, match=r"args\.0 has changed"):
         run(0, args=(2,))
 
 

@@ -78,3 +78,21 @@ def test_a_study_keeps_its_runs():
     after = psokit.load_results("out")
     assert len(before) == 8 and len(after) == 12
     assert [run for run in after if run["seed"] < 3] == before
+
+
+@pytest.mark.parametrize(
+    ("damage", "lost"),
+    [
+        (lambda text: text + b"\x00\xff\xfe", 0),
+        (lambda text: b"\x00" * 9 + text.replace(b"\n", b"\r\n\xff"), 0),
+        (lambda text: text.replace(b'"ids": [4]', b'"ids\xff [4]'), 1),
+        (lambda text: text.replace(b'"ids": [11]', b'"idz": [11]'), 1),
+    ],
+)
+def test_stray_bytes_in_a_journal_cost_only_the_lines_that_they_hit(damage, lost):
+    shutil.copy(FORMAT_2 / "killed.npz", "run.npz")
+    Path("run.npz.journal").write_bytes(damage((FORMAT_2 / "killed.npz.journal").read_bytes()))
+    objective = Counted(cost, False)
+    result = psokit.minimize(objective, BOX, verify=False, **STACKS["swarm"][-1], **SAVED)
+    assert objective.calls == result.nfev - 13 + lost
+    assert ("1 damaged line of run.npz.journal" in result.message) == bool(lost)

@@ -50,3 +50,11 @@ def test_friedman():
 def test_quartiles_count_runs_with_no_value():
     assert statistics.quartiles([1, 2, 3, 4, math.inf]).tolist() == [2, 3, 4]
     assert statistics.quartiles([1, 2, math.inf, math.inf]).tolist() == [1.75, math.inf, math.inf]
+
+
+@pytest.mark.parametrize("runs", [5, 10, 25, 50])
+def test_p_is_exact_without_ties_too(runs):
+    sample, baseline = np.random.default_rng(runs).normal([[0], [0.8]], 1, (2, runs))
+    exact = stats.mannwhitneyu(baseline, sample, method="exact")
+    expected = exact.pvalue, exact.statistic / runs**2
+    assert statistics.rank_test(sample, baseline) == pytest.approx(expected)

@@ -238,7 +238,7 @@ def test_a_format_1_results_file_opens_and_a_newer_one_is_refused(cli):
         psokit.load_results("old")
 
 
-def test_a_change_of_data_makes_runs_stale_at_a_small_cost_and_a_harmless_edit_does_not():
+def test_a_change_of_data_or_code_makes_runs_stale_and_a_comment_does_not():
     model = """
         def f(x, data):
             print(file=open("calls", "a"))
@@ -259,8 +259,10 @@ def test_a_change_of_data_makes_runs_stale_at_a_small_cost_and_a_harmless_edit_d
     assert calls_after(model, "1") == 1000
     assert 0 < calls_after(model, "1") < 10
     assert calls_after(model, "1", verify=False) == 0
-    assert calls_after(model.replace("x + ", "0 + x + "), "1.0") < 10
-    assert 1000 < calls_after(model, "7") < 1010
+    assert calls_after(model.replace("text())", "text())  # a comment"), "1") < 10
+    assert 1000 < calls_after(model.replace("x + ", "0 + x + "), "1") < 1010
+    assert 1000 < calls_after(model, "1.0") < 1020
+    assert 1000 < calls_after(model, "7") < 1020
 
 
 def test_a_noisy_problems_runs_are_kept_until_it_changes():
