@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,10 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+OPTIONAL = ["cmaes", "distributed", "hatchling", "ioh", "jinja2", "jsonschema", "matplotlib"]
+OPTIONAL += ["numba", "pymoo", "sklearn"]
+MISSING = [name for name in OPTIONAL if find_spec(name) is None]
 
 
 @pytest.fixture(autouse=True)
@@ -28,3 +33,22 @@ def cli():
         return done
 
     return run
+
+
+def skip_if_it_needs_a_missing_extra(report, path):
+    """So that the tests also run where only some of the optional packages are installed."""
+    text = str(report.longrepr) if report.failed else ""
+    for name in MISSING:
+        if f"No module named '{name}" in text or f"{name} is not installed" in text:
+            report.outcome, report.longrepr = "skipped", (str(path), 0, f"{name} is not installed")
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return skip_if_it_needs_a_missing_extra((yield), collector.path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return skip_if_it_needs_a_missing_extra((yield), item.path)

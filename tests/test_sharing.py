@@ -8,7 +8,6 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 import pytest
 from support import BOX, needs_posix, sphere, start_python, wait_until, write
@@ -115,6 +114,8 @@ def test_a_journal_is_as_private_as_its_checkpoint_and_a_pipe_is_not_replaced():
 
 
 def test_runs_and_reports_in_threads_change_no_global_state():
+    import matplotlib
+
     def work(seed):
         options = {"constraints": psokit.Constraint(np.sum, upper=-1), "max_evaluations": 60}
         psokit.minimize(sphere, BOX, preset="adaptive", seed=seed, **options)

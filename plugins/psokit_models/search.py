@@ -57,7 +57,14 @@ class ModelSearch(psokit.Search):
         if self._has_ended():
             return None
         batches = max(-(-self._still_to_scatter() // self._batch), 1)
-        return np.array([self._next() for _ in range(batches * self._batch)])
+        points = []
+        for _ in range(batches * self._batch):
+            before = len(self._out)
+            points.append(position := self._next())
+            (key,) = self._task.space.keys(position[None])
+            if key in self._keys or len(self._out) == before:  # it finds no new point any more
+                break
+        return np.array(points)
 
     def ask_more(self) -> psokit.Floats | None:
         return None if self._has_ended() else self._next()[None]
@@ -73,14 +80,19 @@ class ModelSearch(psokit.Search):
     @np.errstate(all="ignore")
     def _next(self) -> psokit.Floats:
         """The first candidate that is new, as a position that is now out."""
-        task, cube = self._task, self._cube
-        for point, length in self._candidates():  # noqa: B007
-            position = task.confine(cube.positions(point), self._rng)
-            (key,) = task.space.keys(position)
+        for position, length in self._positions():  # noqa: B007
+            (key,) = self._task.space.keys(position[None])
             if key not in self._keys and key not in self._out:
                 break
-        self._out[key] = position[0], length
-        return position[0]  # type: ignore[no-any-return]
+        self._out[key] = position, length
+        return position
+
+    def _positions(self) -> Candidates:
+        task, cube, rng = self._task, self._cube, self._rng
+        for point, length in self._candidates():
+            yield task.confine(cube.positions(point), rng)[0], length
+        for position in task.confine(cube.positions(rng.random((100, cube.size))), rng):
+            yield position, SCATTERED
 
     def _candidates(self) -> Candidates:
         size, count = self._cube.size, self._still_to_scatter()
@@ -89,7 +101,6 @@ class ModelSearch(psokit.Search):
             with suppress(np.linalg.LinAlgError, ArithmeticError):  # a scattered point may mend it
                 yield from self._modelled(self._cube.points(positions.reshape(-1, size)))
         yield self._scattered(count), SCATTERED
-        yield from ((point, SCATTERED) for point in self._rng.random((100, size)))
 
     def _scattered(self, count: int) -> psokit.Floats:
         """The next point of a design, which is laid out for `count` of them if there is none."""

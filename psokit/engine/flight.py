@@ -236,7 +236,7 @@ class Flight:
             swarm.latest.values = sprint.values[: sprint.done][-1, :, None].copy()
             swarm.cost = swarm.latest.cost
 
-    @np.errstate(over="ignore", invalid="ignore")
+    @np.errstate(over="ignore", under="ignore", invalid="ignore")
     def _keep_feasible(self, repair: Repair) -> None:
         """Repair the positions, and make each velocity the step that was really taken."""
         swarm = self.swarm
@@ -246,7 +246,7 @@ class Flight:
         swarm.position[swarm.active] = points
 
     # A diverging swarm overflows; `_rescue` deals with that.
-    @np.errstate(over="ignore", invalid="ignore")
+    @np.errstate(over="ignore", under="ignore", invalid="ignore")
     def _move_in_steps(self, swarm: Swarm, neighbours: Neighbours) -> bool:
         """Returns whether all particles end inside."""
         parts, state, rng = self.parts, self.states["velocity"], self._rngs["velocity"]

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from psokit.arrays import Floats, Saved, State
+from psokit.engine.distinct import first_rows
 from psokit.engine.interludes import Interludes
 from psokit.engine.recall import Recall
 from psokit.problem import uncertainty
@@ -55,22 +56,28 @@ class _NewStencil(_Stencil):
     def reserve(self, task: Task, max_evaluations: int | None) -> int:
         return super().reserve(task, max_evaluations) - (self.centre() is not None)
 
+    def open(self, task: Task, rng: Generator) -> Search:
+        search = super().open(task, rng)
+        search.confines = True
+        return search
+
     def ask(self, task: Task, state: State, rng: Generator) -> Floats | None:
         if (usual := super().ask(task, state, rng)) is None:
             return None
-        for share in np.linspace(1, 0.5, 50):
+        for share in np.linspace(1, 0.5, 20):  # shorter steps, if these have been taken
             points = task.confine(usual[0] + share * (usual - usual[0]), rng)
             is_centre = (points == points[0]).all(axis=1)  # a bound may leave no room for a step
-            if not self.cache.has_any(points[~is_centre]):
+            if not (is_old := self.cache.has(points) & ~is_centre).any():
                 break
-        centre, state["is_centre"] = self.centre(), is_centre
-        if centre is None:
-            return np.vstack((points[:1], points[~is_centre]))
-        assert centre.residuals is not None
+        points[is_centre | is_old] = usual[0]
+        keys, rows = task.space.keys(points), first_rows(task.space, points)
+        state["rows"] = np.searchsorted(rows, [keys.index(key) for key in keys])
+        if (centre := self.centre()) is None:
+            return points[rows]
         state |= {"row": np.array(centre.rows()), "residuals": centre.residuals}
-        if is_centre.all():
+        if len(rows) == 1:
             self.tell(task, centre[:0], state, rng)
-        return points[~is_centre] if not is_centre.all() else None
+        return points[rows[1:]] if len(rows) > 1 else None
 
     def tell(self, task: Task, trials: Trials, state: State, rng: Generator) -> None:
         self.cache.remember(trials)
@@ -79,9 +86,7 @@ class _NewStencil(_Stencil):
             centre = Trials.from_rows(state.pop("row").tolist(), task.x0, task.judge)
             centre.residuals = state.pop("residuals")
             trials = Trials.join([centre, trials])
-        if (is_centre := state.get("is_centre")) is not None:
-            trials = trials[np.where(is_centre, 0, np.cumsum(~is_centre))]
-        super().tell(task, trials, state, rng)
+        super().tell(task, trials[state.get("rows", slice(None))], state, rng)
 
 
 class Measuring(Interludes):

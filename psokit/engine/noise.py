@@ -130,9 +130,9 @@ class Testing(Interludes):
     def conclude(self) -> Floats | None:
         if self._interlude is None and (self._rows or self._spare() < 1):
             return self._main.conclude()
-        self._concludes = True
+        self._concludes, was_testing = True, self._interlude is not None
         points, self._concludes = super().conclude(), False
-        return points
+        return self.conclude() if points is None and was_testing else points
 
     def tell(self, trials: Trials) -> None:
         self._note(trials)

@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 from numpy.random import Generator
 
-from psokit.arrays import Floats, Saved
+from psokit.arrays import Floats, Mask, Saved
 from psokit.engine.stopping import FAILURE_LIMIT
 from psokit.engine.unseen import unseen_points
 from psokit.problem.trials import Row, Trials
@@ -103,8 +103,8 @@ class Recall(Search):
                 return None if self._out else points
         return points
 
-    def has_any(self, points: Floats) -> bool:
-        return not self._results.keys().isdisjoint(self._space.keys(points))
+    def has(self, points: Floats) -> Mask:
+        return np.array([key in self._results for key in self._space.keys(points)])
 
     def remember(self, trials: Trials) -> None:
         """Take results that went to another search."""

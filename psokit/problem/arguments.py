@@ -207,11 +207,10 @@ def _match(
     except (TypeError, ValueError):  # a function in C may have no signature
         signature = inspect.signature(lambda *args, **keywords: None)
     kinds = {parameter.kind.name for parameter in signature.parameters.values()}
-    if positional and keywords and kinds == {"VAR_POSITIONAL", "VAR_KEYWORD"}:
-        # Only what it wraps says where args belong. NumPy's `vectorize` has its own name for that.
-        if inner := getattr(function, "__wrapped__", None) or getattr(function, "pyfunc", None):
-            with suppress(ConfigError):
-                return _match(inner, positional, keywords)
+    inner = getattr(function, "__wrapped__", None) or getattr(function, "pyfunc", None)  # NumPy's
+    if positional and keywords and inner and kinds == {"VAR_POSITIONAL", "VAR_KEYWORD"}:
+        with suppress(ConfigError):  # only what it wraps says where args belong
+            return _match(inner, positional, keywords)
     parameters = signature.parameters
     label = f"{getattr(function, '__name__', 'the function')}({', '.join(parameters)})"
     open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())

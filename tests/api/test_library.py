@@ -4,9 +4,9 @@ import functools
 import inspect
 import math
 import pickle
+import pkgutil
 import time
 
-import numba
 import numpy as np
 import pandas
 import pytest
@@ -356,11 +356,13 @@ def test_a_notebook_shows_results_tables_and_animations_with_text_as_text():
     assert "data:image/gif;base64,R0lGOD" in animation
 
 
-@pytest.mark.parametrize("wrap", [functools.cache, numba.njit, np.vectorize])
+@pytest.mark.parametrize("wrap", ["functools.cache", "numba.njit", "numpy.vectorize"])
 def test_named_variables_and_args_reach_a_function_that_is_wrapped_in_c(wrap):
     def cost(a, centre, b):
         return (a - centre) ** 2 + (b + centre) ** 2
 
     space = {"b": (-5, 5), "a": (-5, 5)}
-    result = psokit.minimize(wrap(cost), space, args=(2.0,), max_evaluations=500, seed=1)
+    result = psokit.minimize(
+        pkgutil.resolve_name(wrap)(cost), space, args=(2.0,), max_evaluations=500, seed=1
+    )
     assert result.x == pytest.approx({"a": 2, "b": -2}, abs=1e-3)

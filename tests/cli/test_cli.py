@@ -1,12 +1,11 @@
 import json
 import os
-import resource
 import signal
 from pathlib import Path
 
 import pytest
 from PIL import Image
-from support import EXAMPLES, lines_in, start_python, wait_until, write
+from support import EXAMPLES, lines_in, needs_posix, start_python, wait_until, write
 
 import psokit
 
@@ -60,6 +59,7 @@ def test_failures_have_exit_codes_and_no_traceback_of_ours(cli, body, arguments,
     assert str(Path(psokit.__file__).parent) not in done.stderr
 
 
+@needs_posix
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_prints_the_best_and_loses_no_evaluation(cli, number, code):
     body = (
@@ -119,7 +119,10 @@ def test_a_narrow_encoding_costs_nothing(cli):
     assert "α" in json.loads(Path("out/result.json").read_text())["x"]
 
 
+@needs_posix
 def test_a_full_disk_keeps_the_earlier_outputs(cli):
+    import resource
+
     write(
         "run.toml",
         'seed = 1\nparticles = 5\niterations = 5\nobjective = "sphere"\npreset = "canonical"',

@@ -3,13 +3,14 @@
 import json
 import os
 import random
-import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from distributed import Client, LocalCluster
-from support import BOX, EXAMPLES, is_gone, lines_in, outcome, start_python, wait_until
+from support import BOX, EXAMPLES, is_gone, lines_in, outcome, start_python, wait_until, write
 
 import psokit
 
@@ -26,7 +27,7 @@ def cluster(tmp_path_factory):
 
     def start(*arguments):
         command = ("-m", "dask", *arguments, *local, "--scheduler-file", file)
-        processes.append(start_python(*command, **quiet, start_new_session=True))
+        processes.append(start_python(*command, **quiet))
 
     try:
         start("scheduler", "--port", "0")
@@ -37,7 +38,10 @@ def cluster(tmp_path_factory):
             yield client
     finally:
         for process in processes:
-            os.killpg(process.pid, signal.SIGKILL)
+            children = psutil.Process(process.pid).children(recursive=True)
+            for each in (process, *children):
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
             process.wait()
 
 
@@ -51,7 +55,7 @@ def test_a_worker_killed_mid_run_changes_nothing(cluster):
 
     def kill(result):
         if result.nit == 2:
-            killed.append(os.kill(victim, signal.SIGKILL))
+            killed.append(psutil.Process(victim).kill())
 
     assert outcome(run(executor=cluster, callback=kill)) == outcome(run())
     assert killed
@@ -104,8 +108,15 @@ def test_a_study_with_a_timeout(cluster):
 
 @pytest.mark.parametrize("x0", [0, 1])
 def test_a_program_ends_with_its_run(x0, cluster, tmp_path):
-    script = f"[ {{x}} = 0.0 ] && echo 1 && exit; echo $$ $PWD >>{tmp_path}/log; sleep 60"
-    command = {"name": "command", "arguments": ["sh", "-c", script]}
+    script = """
+        import os, sys, time
+        if float(sys.argv[1]):
+            print(os.getpid(), os.getcwd(), file=open(sys.argv[2], "a"), flush=True)
+            time.sleep(60)
+        print(1)
+        """
+    arguments = ["{python}", str(write("model.py", script)), "{x}", str(tmp_path / "log")]
+    command = {"name": "command", "arguments": arguments}
     options = {"x0": {"x": x0}, "particles": 2, "max_seconds": 4, "executor": cluster}
     cluster.wait_for_workers(2, timeout=60)
     assert psokit.minimize(command, {"x": (0, 1)}, **options).nfev == 1 - x0

@@ -201,7 +201,7 @@ def test_an_executors_initializer_reaches_a_function_in_a_script():
             return abs(x - engine[1])
 
         if __name__ == "__main__":
-            for method in ("fork", "spawn"):
+            for method in (multiprocessing.get_all_start_methods()[0], "spawn"):
                 with ProcessPoolExecutor(1, multiprocessing.get_context(method), start) as pool:
                     options = {"x0": {"x": 3}, "iterations": 0, "executor": pool}
                     print(psokit.minimize(cost, {"x": (0, 5)}, **options).fun)

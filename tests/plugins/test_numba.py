@@ -205,7 +205,7 @@ def test_a_failure_in_the_loop_is_met_as_usual():
 def test_a_compiled_loop_is_interrupted_and_resumed_exactly():
     options = {"preset": "canonical", "backend": "numba", "seed": 1, "checkpoint": "run.npz"}
     psokit.minimize(ridged, BOX, **options | {"checkpoint": None})
-    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     timer.start()
     with pytest.raises(psokit.Interrupted) as interrupted:
         psokit.minimize(ridged, BOX, iterations=10**9, **options)

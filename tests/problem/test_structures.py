@@ -2,8 +2,8 @@
 
 import itertools
 import json
-import sys
 import re
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -131,7 +131,8 @@ def test_the_command_line_runs_suggests_and_reports_them(cli):
         [objective]
         name = "command"
         arguments = [
-            "sh", "-c", "echo $(( $(echo $@ | tr ' ' +) ))", "{extra}", "{n}", "{pair}", "{more}"
+            "{python}", "-Sc", "import sys; print(sum(map(int, ' '.join(sys.argv[2:]).split())))",
+            "{extra}", "{n}", "{pair}", "{more}"
         ]
         [space]
         n = { type = "integer", low = 1, start = [1, 3], shape = 2 }

@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import signal
 import time
 import warnings
@@ -14,6 +13,7 @@ from support import (
     EXAMPLES,
     drive,
     lines_in,
+    needs_posix,
     outcome,
     sphere,
     start_python,
@@ -216,7 +216,10 @@ def test_an_unwritable_path_is_reported_before_any_evaluation():
         psokit.minimize(lambda x: 1 / 0, BOX, checkpoint="missing/run.npz")
 
 
+@needs_posix
 def test_a_full_disk_keeps_the_last_checkpoint_and_the_result():
+    import resource
+
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     options = {"seed": 1, "iterations": 3, **SAVED}

@@ -34,8 +34,9 @@ def in_a_file(centre):
 
 
 def in_a_folder(centre):
-    write("sim/run.sh", f"echo {centre}")
-    command = {"name": "command", "arguments": ["sh", "sim/run.sh", "{x}"], "files": ["sim"]}
+    write("sim/run.py", f"print({centre})")
+    arguments = ["{python}", "-S", "sim/run.py", "{x}"]
+    command = {"name": "command", "arguments": arguments, "files": ["sim"]}
     return {"objective": command}
 
 

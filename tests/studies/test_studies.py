@@ -291,7 +291,8 @@ def test_results_need_no_shared_memory_and_load_from_a_read_only_folder(source):
             path.chmod(0o555)
         code = (
             "import os, sys; from psokit import load_results;"
-            "os.getuid() or os.setuid(65534); print(len(load_results(sys.argv[1])))"
+            "os.name == 'nt' or os.getuid() or os.setuid(65534);"
+            "print(len(load_results(sys.argv[1])))"
         )
         assert start_python("-c", code, folder).communicate() == ("4\n", "")
         folder.chmod(0o755)
