@@ -24,7 +24,7 @@ def sphere(x):
 def write(name, text):
     path = Path(name).absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(textwrap.dedent(text), encoding="utf-8")
+    path.write_text(textwrap.dedent(text), encoding="utf-8", newline="")
     return path
 
 

@@ -65,7 +65,7 @@ def test_a_study_shares_none_either():
     study["problems"] = [each | {"x0": {"x": 1}} for each in problems]
     assert psokit.compare(study, "out").failed == 1
     texts = shared_files("out")
-    assert len(texts) == 4
+    assert Path("out/report.html").exists() and len(texts) == 4
     assert_shareable(*texts)
     assert psokit.load_results("out")[0]["config"]["args"] == PROBLEM["args"]
 

@@ -4,6 +4,7 @@ import os
 import site
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -91,10 +92,11 @@ def test_a_boundary_cannot_get_a_bad_point_to_the_objective(value):
 
 def test_new_plugins_install_list_run_and_pass_their_tests(cli):
     venv.create("env")
-    python = str(Path("env/bin/python").absolute())
+    folders = sysconfig.get_paths("venv", {"base": Path("env").absolute()})
+    python = str(Path(folders["scripts"], "python"))
     # The new environment borrows psokit and its dependencies, so that no network is needed.
     borrowed = "".join(f"import site; site.addsitedir({p!r})\n" for p in site.getsitepackages())
-    write(next(Path("env/lib").glob("*/site-packages")) / "borrowed.pth", borrowed)
+    write(Path(folders["purelib"], "borrowed.pth"), borrowed)
 
     def run(*arguments):
         done = subprocess.run([python, "-m", *arguments], capture_output=True, text=True)

@@ -186,7 +186,7 @@ def test_a_program_prints_residuals_and_the_report_shows_the_errors(cli):
         space = { m = [-10, 10] }
         [objective]
         name = "command"
-        arguments = ["awk", "-v", "m={m}", "-v", "OFMT=%.17g", "BEGIN{{print m-1, m-2, m-6}}"]
+        arguments = ["{python}", "-Sc", "m = {m}; print(m - 1, m - 2, m - 6)"]
         """,
     )
     result = json.loads(cli("run", "mean.toml", "--json", "--out", "out").stdout)

@@ -339,3 +339,26 @@ def test_a_live_run_keeps_others_out_until_it_is_killed(cli):
     Path("hold").unlink()
     cli(*command)
     assert not list(Path("out").glob(".*"))
+
+
+@needs_posix
+def test_the_lock_of_a_killed_run_is_not_kept_by_its_forked_workers():
+    script = """
+        import multiprocessing, os, time, psokit
+        from concurrent.futures import ProcessPoolExecutor
+
+        def cost(x):
+            print(os.getpid(), file=open("calls", "a"), flush=True)
+            time.sleep(30)
+
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            psokit.minimize(cost, {"x": (0, 1)}, executor=pool, checkpoint="run.npz", iterations=0)
+        """
+    process = start_python(write("script.py", script))
+    wait_until(lambda: lines_in("calls"))
+    process.kill()
+    process.wait()
+    try:
+        assert psokit.minimize(lambda x: x, {"x": (0, 1)}, iterations=0, **SAVED).nfev == 100
+    finally:
+        os.kill(int(lines_in("calls")[0]), signal.SIGKILL)
