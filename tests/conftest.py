@@ -28,7 +28,9 @@ def cli():
 
     def run(*arguments, code=0, **options):
         command = [sys.executable, "-m", "psokit", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+        # On Windows a pipe would get the local code page.
+        env = {"PYTHONIOENCODING": "utf-8", **options.pop("env", os.environ)}
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", env=env, **options)
         assert done.returncode == code, done.stderr
         return done
 

@@ -172,7 +172,7 @@ def test_failed_and_infeasible_runs_are_shown_and_rank_last():
     _, lone, bad = comparison.cells
     assert (lone.infeasible, lone.verdict, lone.median) == (8, "worse", np.inf)
     assert (bad.failed, bad.verdict) == (8, "worse")
-    assert "8 of 24 runs failed" in Path("out/report.html").read_text()
+    assert "8 of 24 runs failed" in Path("out/report.html").read_text("utf-8")
     Path("mended").touch()
     assert psokit.compare(table, "out", retry_failed=True).failed == 0
 
@@ -181,7 +181,7 @@ def test_names_stay_text():
     names = ["<script>alert(1)</script>", "=SUM(A1)", r"_a & $\oops$ | 100% 粒子"]
     algorithms = {name: {"particles": 5} for name in names}
     psokit.compare(study(algorithms=algorithms, seeds=2), "out")
-    page = Path("out/report.html").read_text()
+    page = Path("out/report.html").read_text("utf-8")
     assert "<script" not in page
     assert "http" not in re.sub(r"base64,[^\"]+|http-equiv", "", page)
     for picture in re.findall(r'base64,([^"]+)', page):
@@ -189,10 +189,10 @@ def test_names_stay_text():
         assert set(names) <= set(texts)
     with Path("out/runs.csv").open(encoding="utf-8-sig") as file:
         assert [row["algorithm"] for row in csv.DictReader(file)][2] == "'=SUM(A1)"
-    assert (
-        r"\_a \& \$\textbackslash{}oops\$ \textbar{} 100\%" in Path("out/summary.tex").read_text()
+    assert r"\_a \& \$\textbackslash{}oops\$ \textbar{} 100\%" in Path("out/summary.tex").read_text(
+        "utf-8"
     )
-    assert r"\<script\>" in Path("out/summary.md").read_text()
+    assert r"\<script\>" in Path("out/summary.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
