@@ -47,17 +47,27 @@ def test_the_result_does_not_depend_on_where_it_is_evaluated(vectorized):
 def test_data_travels_once_to_each_worker_and_blas_is_held_back(monkeypatch):
     monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
 
-    def arrive():
-        with Path("arrivals").open("a") as file:
+    def arrive():  # a file each, since on Windows two appends can overwrite each other
+        with Path(f"arrival-{os.getpid()}").open("a") as file:
             print(os.environ["OPENBLAS_NUM_THREADS"], file=file)
 
     class Data:
         def __reduce__(self):
             return arrive, ()
 
-    psokit.minimize(lambda x, data: time.sleep(0.02) or 0, BOX, args=(Data(),), workers=2, **SMALL)
-    assert len(lines_in("arrivals")) == 2
-    assert 2 * int(lines_in("arrivals")[0]) <= max(os.cpu_count(), 2)
+    def objective(x, data):
+        # Or the run could end before the slower worker has started.
+        while sum(file.stat().st_size > 0 for file in Path().glob("arrival-*")) < 2:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        time.sleep(0.02)
+        return 0
+
+    deadline = time.monotonic() + 60
+    psokit.minimize(objective, BOX, args=(Data(),), workers=2, **SMALL)
+    threads = [int(line) for file in Path().glob("arrival-*") for line in lines_in(file)]
+    assert len(threads) == 2
+    assert 2 * max(threads) <= max(os.cpu_count(), 2)
 
 
 def test_a_slow_point_idles_no_worker():
@@ -146,23 +156,27 @@ def test_what_cannot_work_is_refused():
 
 def test_nothing_outlives_a_killed_script_that_has_no_main_guard():
     script = """
-        import os, subprocess, psokit
+        import os, subprocess, sys, psokit
 
         def hog(x):
-            child = subprocess.Popen(["sleep", "600"])
-            with open("pids", "a") as file:
+            child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+            with open(f"pids-{os.getpid()}", "w") as file:
                 file.write(f"{os.getpid()}\\n{child.pid}\\n")
             return 10**10**10  # holds the GIL
 
         psokit.minimize(hog, [(0, 1)], workers=2)
         """
+
+    def pids():
+        return [int(line) for file in Path().glob("pids-*") for line in lines_in(file)]
+
     process = start_python(
         write("script.py", script), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    wait_until(lambda: len(lines_in("pids")) == 4)
+    wait_until(lambda: len(pids()) == 4)
     process.kill()
     process.wait()
-    wait_until(lambda: all(is_gone(int(pid)) for pid in lines_in("pids")), seconds=10)
+    wait_until(lambda: all(map(is_gone, pids())), seconds=10)
 
 
 def test_points_go_singly_once_some_have_been_slow():
