@@ -26,7 +26,8 @@ def test_our_strategies_conform(strategy):
 
 
 def test_the_objectives_that_wrap_other_code_conform():
-    check_strategy(Command(arguments=["echo", "{x}"]), {"x": (0, 1)})
+    echo = ["{python}", "-S", "-c", "import sys; print(sys.argv[1])", "{x}"]
+    check_strategy(Command(arguments=echo), {"x": (0, 1)})
     check_strategy(Python(function="support:sphere"), [(0, 1)])
 
 

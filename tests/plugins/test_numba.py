@@ -121,11 +121,15 @@ def test_an_install_with_nowhere_to_cache_still_works():
     shutil.copytree(source, "site/psokit_numba", ignore=shutil.ignore_patterns("__pycache__"))
     blocker = Path("site/psokit_numba/__pycache__").absolute()
     blocker.touch()
-    env = os.environ | {"PYTHONPATH": "site", "HOME": str(blocker), "XDG_CACHE_HOME": str(blocker)}
+    path = os.pathsep.join(filter(None, ["site", os.environ.get("PYTHONPATH")]))
+    env = os.environ | {"PYTHONPATH": path, "HOME": str(blocker), "XDG_CACHE_HOME": str(blocker)}
+    if os.name == "nt":  # where no variable moves the user's cache
+        env["NUMBA_CACHE_LOCATOR_CLASSES"] = "InTreeCacheLocator"
     env.pop("NUMBA_CACHE_DIR", None)
     code = "import psokit; print(psokit.minimize('quartic', backend='numba', seed=1).fun)"
     out, err = start_python("-c", code, env=env).communicate()
-    assert float(out) == pytest.approx(-196.175149128564), err
+    assert out, err
+    assert float(out) == pytest.approx(-196.175149128564)
 
 
 @numba.njit
