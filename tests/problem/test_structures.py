@@ -303,8 +303,9 @@ def test_a_category_that_is_good_only_when_tuned_is_not_passed_over():
 
     space = {"kind": Choice(["safe", "sharp", "poor", "bad"]), "x": (-1, 1), "y": (-1, 1)}
     options = {"preset": "adaptive", "max_evaluations": 80}
-    kinds = [psokit.minimize(cost, space, seed=seed, **options).x["kind"] for seed in range(20)]
-    assert kinds.count("sharp") >= 18
+    # Which seeds miss depends on the platform's rounding, so few seeds would measure luck.
+    kinds = [psokit.minimize(cost, space, seed=seed, **options).x["kind"] for seed in range(100)]
+    assert kinds.count("sharp") >= 90
 
 
 def test_scikit_learns_list_of_dicts():
