@@ -7,7 +7,6 @@ import json
 import math
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -125,37 +124,79 @@ def _as_rows(suggestions: list[Suggestion], optimizer: Optimizer) -> tuple[list[
 
 def _write_files(optimizer: Optimizer, folder: Path) -> None:
     path = folder / "pending.csv"
-    if _has_unrecorded_results(path, optimizer):
-        say(f"{path} is left as it is, since it holds results. Give it to `psokit observe`.")
+    if _has_unrecorded_text(path, optimizer):
+        say(
+            f"{path} is left as it is, since it holds text that is not recorded. Give it to "
+            "`psokit observe`, or move it away to have it written anew."
+        )
     else:
         write_each([lambda: save_csv(path, *_as_rows(optimizer.pending, optimizer))])
     write_result(optimizer.result(), folder)
 
 
-def _has_unrecorded_results(path: Path, optimizer: Optimizer) -> bool:
-    """Whether someone has typed results into the list of pending points."""
-    with suppress(ConfigError):
-        sheet = read_sheet(path, ("id", *(names := _value_columns(optimizer))))
-        pending = {str(each.id) for each in optimizer.pending}
-        rows = zip(sheet.require("id"), *map(sheet.require, names), strict=True)
-        return any(number in pending and any(cells) for number, *cells in rows)
-    return False
+def _has_unrecorded_text(path: Path, optimizer: Optimizer) -> bool:
+    """Whether the list of pending points may hold anything that the run does not."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    try:
+        return not _is_all_recorded(path, optimizer)
+    except ConfigError:  # we wrote it readable, so someone has typed in it
+        return True
+
+
+def _is_all_recorded(path: Path, optimizer: Optimizer) -> bool:
+    space, names = _space_of(optimizer), _value_columns(optimizer)
+    sheet = read_sheet(path, own := ("id", *variable_columns(space), *names))
+    read = [sheet.find(name, own) for name in own]
+    if any(any(cells) for _, cells in sheet.columns if not any(cells is each for each in read)):
+        return False
+    ids, columns = sheet.require("id", own), {name: sheet.require(name, own) for name in names}
+    (observed, costs_at), has_table = _results_of(optimizer), optimizer.result().has_trials
+    pending = {each.id: each.x for each in optimizer.pending}
+    for row in range(len(sheet)):
+        number, cells = sheet.number(ids[row], row, "id"), [each[row] for each in columns.values()]
+        if number is not None and not any(cells):
+            if number in pending:
+                _check_point(sheet, space, row, pending[int(number)])
+            continue
+        if number in pending or not (all(cells) or "failed" in map(str.lower, cells)):
+            return False
+        if number is None:
+            same = costs_at.get(space.keys(encode(space, _point_in(sheet, space, row)))[0], [])
+        elif not has_table:  # so there is nothing to compare with
+            continue
+        else:
+            same = [observed[number]] if number in observed else []
+        if not any(_agree(each, _values_in(sheet, columns, row)) for each in same):
+            return False
+    return True
+
+
+def _results_of(optimizer: Optimizer) -> tuple[dict[float, Any], dict[bytes, list[Any]]]:
+    """The recorded values, by id and by point."""
+    space, result = _space_of(optimizer), optimizer.result()
+    observed, costs_at = {}, dict[bytes, list[Any]]()
+    if result.has_trials:
+        earlier = result.trials
+        values = np.column_stack([earlier[name] for name in _value_columns(optimizer)])
+        observed = dict(zip(earlier["id"].tolist(), values, strict=True))
+        cells = [as_values(earlier[name]) for name in variable_columns(space)]
+        for key, own in zip(space.keys(encode_columns(space, cells)[0]), values, strict=True):
+            costs_at.setdefault(key, []).append(own)
+    return observed, costs_at
+
+
+def _agree(recorded: Any, typed: Any) -> bool:
+    return np.allclose(recorded, typed, rtol=1e-12, atol=0, equal_nan=True)
 
 
 def _record(sheet: Sheet, optimizer: Optimizer) -> tuple[int, list[str]]:
     """A sheet that is filled in bit by bit may repeat its earlier results, but not change them."""
-    space, result = _space_of(optimizer), optimizer.result()
+    space = _space_of(optimizer)
     names = variable_columns(space)
     ids = sheet.require("id", names)
     columns = {name: sheet.require(name, names) for name in _value_columns(optimizer)}
-    observed, costs_at = {}, dict[bytes, list[Any]]()
-    if result.has_trials:
-        earlier = result.trials
-        values = np.column_stack([earlier[name] for name in columns])
-        observed = dict(zip(earlier["id"].tolist(), values, strict=True))
-        position, _ = encode_columns(space, [as_values(earlier[name]) for name in names])
-        for key, own in zip(space.keys(position), values, strict=True):
-            costs_at.setdefault(key, []).append(own)
+    observed, costs_at = _results_of(optimizer)
     pending = {each.id: each.x for each in optimizer.pending}
     recorded, repeated, seen = 0, list[str](), set[float]()
     for row in range(len(sheet)):
@@ -166,13 +207,13 @@ def _record(sheet: Sheet, optimizer: Optimizer) -> tuple[int, list[str]]:
             if number is None:
                 point = _point_in(sheet, space, row)
                 same = costs_at.get(space.keys(encode(space, point))[0], [])
-                if any(np.allclose(each, cost, 1e-12, 0, True) for each in same):
+                if any(_agree(each, cost) for each in same):
                     repeated.append(f"{sheet.place(row)} has already been added")
                     continue
                 optimizer.add(point, cost)
             elif number in seen:
                 raise ConfigError(f"the id {ids[row]} is repeated")
-            elif number in observed and np.allclose(observed[number], cost, 1e-12, 0, True):
+            elif number in observed and _agree(observed[number], cost):
                 repeated.append(f"the point {ids[row]} has already been observed")
                 continue
             else:

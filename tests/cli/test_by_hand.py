@@ -176,3 +176,32 @@ def test_results_that_are_typed_into_the_pending_file_are_not_overwritten(cli):
     assert "left as it is" in cli("suggest", "lab.toml", "--out", "lab").stderr
     assert "best is 4.5" in cli("observe", "lab", pending).stdout
     assert [row["id"] for row in stored("pending.csv")] == ["1"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace(",\n", ",4,25\n"),
+        lambda text: text + ",33,KCl,\n",
+        lambda text: text.replace("fun", "fun (g)").replace(",\n", ",4.25\n"),
+        lambda text: text.replace("fun", "fun,notes").replace(",\n", ",,cloudy\n"),
+        lambda text: text + '"4.25',
+    ],
+)
+def test_nothing_that_is_typed_into_the_pending_file_is_lost(cli, edit):
+    write("lab.toml", LAB)
+    cli("suggest", "lab.toml", "--out", "lab")
+    pending = Path("lab/pending.csv")
+    pending.write_text(typed := edit(pending.read_text("utf-8")), "utf-8")
+    assert "left as it is" in cli("suggest", "lab.toml", "--out", "lab").stderr
+    assert pending.read_text("utf-8") == typed
+
+
+def test_an_experiment_of_ones_own_stays_in_the_pending_file_until_it_is_recorded(cli):
+    write("lab.toml", LAB)
+    cli("suggest", "lab.toml", "--out", "lab")
+    pending = Path("lab/pending.csv")
+    pending.write_bytes(pending.read_bytes().rstrip() + b"failed\r\n,33,KCl,4.25\r\n")
+    assert "left as it is" in cli("suggest", "lab.toml", "--out", "lab").stderr
+    assert "Recorded 2 results" in cli("observe", "lab", pending).stdout
+    assert [row["id"] for row in stored("pending.csv")] == ["1"]
