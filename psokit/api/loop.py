@@ -61,6 +61,7 @@ class Loop:
                 cleanup.enter_context(self._interrupts)
                 cleanup.callback(self._tidy, is_final=True)
                 cleanup.callback(self._save)
+                cleanup.callback(self._session.note_arguments)
                 self._tidy()  # so that a resumed run knows what it kept before
                 if self._bar is not None:
                     cleanup.enter_context(self._bar)

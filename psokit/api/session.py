@@ -22,6 +22,7 @@ from psokit.storage.checkpoint import Checkpoint, read_checkpoint, reading, writ
 from psokit.storage.fingerprint import (
     QUICK,
     Fingerprint,
+    argument_digests,
     changed_options,
     fingerprint,
     strategy_digests,
@@ -131,6 +132,13 @@ class Session:
         if stored.damaged_lines:
             lines = counted(stored.damaged_lines, "damaged line")
             engine.ledger.standing.note(f"A resume passed over {lines} of {journal.name}.")
+
+    def note_arguments(self) -> None:
+        """Before the last save. The objective may have filled a cache in them."""
+        if self.path is not None:
+            first, left = self._fingerprint, argument_digests(self.plan.config)
+            if not left.items() <= first.data.items():
+                self._fingerprint = replace(first, left=left)
 
     def is_due(self) -> bool:
         return self.path is not None and perf_counter() >= self._due

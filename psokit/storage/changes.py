@@ -2,7 +2,8 @@
 
 No number of fresh evaluations can show that all the other values still hold. So a change is told
 from fingerprints. But an objective may itself change what it refers to, such as a counter or a log
-file. That shows in a second fingerprint, taken after a call, and is no change.
+file. That shows in a second fingerprint, taken after a call, and is no change. Nor are
+arguments that are as the run itself left them.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from pathlib import Path
 from psokit.config.model import Config
 from psokit.errors import listed
 from psokit.search.task import Standing
-from psokit.storage.fingerprint import FILE, Fingerprint, fingerprint
+from psokit.storage.fingerprint import Fingerprint, fingerprint
 from psokit.storage.migrations import FORMAT_2_METHOD, format_2_fingerprint
 
 
@@ -62,14 +63,18 @@ def origin_of(fingerprint: Fingerprint, standing: Standing) -> Fingerprint:
 
 def _between(stored: Fingerprint, before: Fingerprint, after: Fingerprint) -> Changes:
     def changed(old: dict[str, str], now: dict[str, str], later: dict[str, str]) -> list[str]:
+        # A member that comes or goes shows in its container's digest. Such a file is an output or
+        # a flag, since a missing input fails the check.
         return [
             name
-            for name in old | now
-            if old.get(name) != now.get(name) == later.get(name)
+            for name in old
+            if name in now
+            and old[name] != now[name] == later.get(name)
             and before.times.get(name) == after.times.get(name)
-            # A file that comes or goes is an output or a flag. A missing input fails the check.
-            and not (name.startswith(FILE) and (name in old) != (name in now))
         ]
 
     code = changed(stored.code, before.code, after.code)
-    return Changes(changed(stored.data, before.data, after.data), bool(code))
+    data = changed(stored.data, before.data, after.data)
+    if (left := stored.left) is not None:
+        data = [n for n in data if not n.startswith("args") or left.get(n) != before.data.get(n)]
+    return Changes(data, bool(code))

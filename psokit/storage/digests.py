@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import inspect
 import math
 import pickle
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from psokit.options.base import Model
 from psokit.options.references import FileFunction
 
 _LARGEST_READ = 2**26  # bytes; a larger file is known by its size and its time
+_DEEPEST = 8  # levels of a value that cannot be pickled
 
 
 def _short(*parts: object) -> str:
@@ -45,8 +47,9 @@ def file_digest(path: Path, largest: float = _LARGEST_READ) -> str:
 class _ContentPickler(pickle.Pickler):
     """It gives up beyond `room` bytes."""
 
-    def __init__(self, room: float) -> None:
+    def __init__(self, room: float, on_code: Callable[[Any], object] = id) -> None:
         super().__init__(SimpleNamespace(write=self._write), protocol=5)
+        self._on_code = on_code
         self.fast = True  # no memo, which would tell equal objects from identical ones
         self.digest, self._room = hashlib.sha256(), room
 
@@ -66,6 +69,7 @@ class _ContentPickler(pickle.Pickler):
         if isinstance(value, Random | Generator | RandomState):  # each call changes its state
             return type(value).__name__
         if isinstance(value, FunctionType | type | ModuleType):
+            self._on_code(value)
             return getattr(value, "__qualname__", value.__name__)
         return None
 
@@ -80,10 +84,59 @@ def data_digest(value: Any, largest: float = math.inf) -> str:
     return pickler.digest.hexdigest()[:20]
 
 
+def content_digest(value: Any, largest: float, on_code: Callable[[Any], object]) -> str:
+    """As `data_digest`, but a lock or a cycle in a value hides nothing beside it.
+
+    Functions and classes count by name, and are handed to `on_code`.
+    """
+    seen: set[int] = set()
+
+    def digest(part: Any, depth: int) -> str:
+        pickler = _ContentPickler(largest, on_code)
+        try:
+            pickler.dump(part)
+        except MemoryError:
+            return type(part).__name__
+        except Exception:
+            if not depth or id(part) in seen:
+                return type(part).__name__
+            seen.add(id(part))
+            on_code(type(part))
+            members = list(members_of(part).items())
+            inner = [(data_digest(key), digest(each, depth - 1)) for key, each in members]
+            return _short(type(part).__name__, inner)
+        return pickler.digest.hexdigest()[:20]
+
+    return digest(value, _DEEPEST)
+
+
+def members_of(value: Any) -> Mapping[Any, Any]:
+    """All that a value consists of. It is empty for one that can only be taken whole."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if isinstance(value, partial):
+        return {"func": value.func, "args": value.args, "keywords": value.keywords}
+    if isinstance(value, MethodType):
+        return {"func": value.__func__, "self": value.__self__}
+    kind: Any = type(value)
+    if kind.__new__ is object.__new__ or isinstance(value, SimpleNamespace):
+        with suppress(TypeError):
+            state: Any = object.__getstate__(value)
+            tables = state if isinstance(state, tuple) else [state]  # the second has its slots
+            members = {key: part for table in tables if table for key, part in table.items()}
+            # A library's private members are its machinery, which differs between processes.
+            if _is_users(kind.__module__) or not any(str(key)[:1] == "_" for key in members):
+                return members
+    return {}
+
+
 def code_digest(
     code: Any,
     of_value: Callable[[Any], object] | None,
     on_function: Callable[[FunctionType], object] = id,
+    of_module: Callable[[ModuleType], object] | None = None,
 ) -> str:
     """Of what the user wrote, and of their functions that it refers to. psokit's own is left out.
 
@@ -123,7 +176,8 @@ def code_digest(
                 on_function(value)
                 return _text(value, with_data), [describe(item) for item in _referred_to(value)]
             case ModuleType():
-                return _module_digest(value) if with_data and _is_users(value.__name__) else None
+                is_covered = with_data and _is_users(value.__name__)
+                return (of_module or _module_digest)(value) if is_covered else None
             case _ if callable(value):
                 inner = getattr(value, "__wrapped__", type(value))
                 return describe(inner), of_value and of_value(value)
@@ -195,3 +249,10 @@ def _is_users(module: str) -> bool:
 def _module_digest(module: ModuleType | None) -> str | None:
     file = getattr(module, "__file__", None)
     return None if file is None else file_digest(Path(file))
+
+
+def syntax_digest(module: ModuleType) -> str | None:
+    """Of a module's source, without its comments and its layout."""
+    with suppress(AttributeError, OSError, SyntaxError, ValueError, RecursionError):
+        return _short(ast.dump(ast.parse(Path(module.__file__ or "").read_bytes())))
+    return _module_digest(module)

@@ -4,25 +4,38 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from psokit.arrays import Saved
 from psokit.config.model import Config, Role, options_for
-from psokit.storage.digests import code_digest, data_digest, file_digest, texts_in
+from psokit.storage.data_files import (
+    files_under,
+    log_files,
+    mentioned_files,
+    places_in,
+    places_in_options,
+)
+from psokit.storage.digests import (
+    code_digest,
+    content_digest,
+    data_digest,
+    file_digest,
+    members_of,
+    syntax_digest,
+)
+from psokit.storage.journal import journal_of
 
 FULL, QUICK = "full", "quick"
-FILE = "the file "
-"""How the name of a file's digest begins."""
 
 _LARGEST = {FULL: math.inf, QUICK: 2**18}  # bytes that are read of one value
-_MOST_PARTS, _MOST_FILES = 200, 10_000  # of one value, and in one folder
+_MOST_MEMBERS, _MOST_PARTS = 200, 1000  # of one value, and with those of its members
+_MOST_FILES, _MOST_NAMED = 10_000, 1000  # in one folder, and those with a digest of their own
 _SCRIPTS = (".py", ".sh", ".bat", ".cmd", ".ps1", ".jl", ".m", ".r", ".exe")
 
 
@@ -38,6 +51,8 @@ class Fingerprint:
     """The objective and the constraints, and the values and files that they refer to."""
     data: dict[str, str] = field(default_factory=dict)
     """The objective's arguments, and the files that it is given."""
+    left: dict[str, str] | None = None
+    """The arguments as the run left them, if it changed them, as by filling a cache."""
     times: dict[str, int] = field(default_factory=dict)
     """When each file was last written. This is not stored."""
 
@@ -61,79 +76,125 @@ def strategy_digests(config: Config, with_data: bool) -> dict[str, str]:
 def fingerprint(config: Config, checkpoint: Path | None = None, method: str = FULL) -> Fingerprint:
     """That of a resolved config's objective. The quick method passes over whatever is large."""
     found, largest = Fingerprint(method), _LARGEST[method]
-    values: list[Any] = []
-    functions: list[FunctionType] = []
-    objective = [config.objective, *config.constraints]
-    found.code["text"] = code_digest(objective, values.append, functions.append)
-    for index, value in enumerate(values):
-        for name, part in _parts(str(index), value):
-            found.code[name] = data_digest(part, largest)
-    args = config.args if isinstance(config.args, dict) else dict(enumerate(config.args))
-    for key, arg in args.items():
-        if isinstance(arg, FunctionType):
-            found.code[f"args.{key}"] = code_digest(arg, lambda value: data_digest(value, largest))
-        for name, part in _parts(f"args.{key}", arg):
-            found.data[name] = data_digest(part.name if isinstance(part, Path) else part, largest)
+    code: list[Any] = [[config.objective, *config.constraints]]
+    arguments = _argument_parts(config, code)
+    found.data.update(_digests(arguments, method, code))
 
-    given = [*_places(args), *config.paths.values()]
-    given += config.objective.inputs() if config.objective else ()
-    mentioned = [path for path in _mentioned(values, functions) if path not in given]
-    for index, path in enumerate([*given, *mentioned]):
-        if files := _files_in(path, checkpoint, method):
-            is_code = index >= len(given) or path.suffix.lower() in _SCRIPTS
-            digests, name = found.code if is_code else found.data, f"{FILE}{path.name}"
-            own = [(file.relative_to(path).parts, file_digest(file, largest)) for file in files]
-            digests[name] = data_digest([digests.get(name), own])
-            found.times[name] = found.times.get(name, 0) + sum(map(_time_of, files))
+    named: list[Any] = []
+    functions: list[FunctionType] = []
+    seen, uses = set[int](), Counter[str]()
+    for each in code:  # it grows on the way: code refers to values, which may hold further code
+        if id(each) in seen or len(seen) > _MOST_PARTS:
+            continue
+        seen.add(id(each))
+        uses[name := getattr(each, "__qualname__", "text")] += 1
+        name += f" {uses[name]}" * (uses[name] > 1)
+        values: list[Any] = []
+        found.code[name] = code_digest(each, values.append, functions.append, syntax_digest)
+        for index, value in enumerate(values):
+            parts = _parts(f"{name}:{index}", value, code)
+            found.code.update(_digests(parts, method, code))
+            named += [part for _, part in parts]
+
+    given = [path for _, part in arguments for path in places_in(part)]
+    given += [*config.paths.values(), *(config.objective.inputs() if config.objective else ())]
+    mentioned = [*mentioned_files(named, functions), *places_in_options(config.objective or ())]
+    own = log_files()
+    if checkpoint is not None:
+        own |= {checkpoint, journal_of(checkpoint)}
+    for path in dict.fromkeys([*given, *mentioned]):
+        if not path.is_dir():
+            if path.is_file() and path.resolve() not in own:
+                _enter(found, path.name, path, largest, path in given)
+        elif method == FULL and path.resolve().name:  # a lone slash is no folder of data
+            run = [place for place in (Path.cwd(), checkpoint) if place]
+            holds_run = any(place.is_relative_to(path.resolve()) for place in run)
+            _enter_folder(found, path, own, path in given and not holds_run)
     return found
 
 
-def _parts(name: str, value: Any) -> list[tuple[str, Any]]:
-    """A small dict or an object by its members, so that a counter in it hides no other."""
-    members = value if isinstance(value, dict) else getattr(value, "__dict__", None)
-    is_small = isinstance(members, dict) and 0 < len(members) <= _MOST_PARTS
-    # A library's object has private caches, which fill as it is used.
-    if not (is_small and all(isinstance(key, str) and key[:1] != "_" for key in members or ())):
-        return [(name, value)]
-    return [(f"{name}.{key}", part) for key, part in dict(members or {}).items()]
+def argument_digests(config: Config) -> dict[str, str]:
+    """Those of a full fingerprint that stand for the arguments themselves."""
+    return _digests(_argument_parts(config, []), FULL, [])
 
 
-def _places(value: Any, depth: int = 4) -> Iterator[Path]:
-    """The files and folders that a value names, or the first of the values in it."""
-    if isinstance(value, str | Path):
-        if len(str(value)) < 1000 and os.path.exists(value):  # noqa: PTH110
-            yield Path(value).absolute()
-    elif depth and isinstance(value, dict | list | tuple):
-        for part in islice(value.values() if isinstance(value, dict) else value, _MOST_PARTS):
-            yield from _places(part, depth - 1)
+def _argument_parts(config: Config, code: list[Any]) -> list[tuple[str, Any]]:
+    args = config.args if isinstance(config.args, dict) else dict(enumerate(config.args))
+    parts = [part for key, arg in args.items() for part in _parts(f"args.{key}", arg, code)]
+    return [("args", _outline(args)), *parts]
 
 
-def _mentioned(values: list[Any], functions: list[FunctionType]) -> list[Path]:
-    """Files whose names stand in the code: in the working folder, or beside that code."""
-    named = [part for value in values for _, part in _parts("", value)]
-    for function in functions:
-        folder = Path(function.__code__.co_filename).parent
-        named += [place for text in texts_in(function) for place in (text, folder / text)]
-    places = (path for part in named for path in _places(part, 1))
-    return [path for path in dict.fromkeys(places) if path.is_file()]
+def _outline(members: Mapping[Any, Any]) -> bytes:
+    """It changes when a member comes or goes."""
+    return repr(sorted(map(repr, members))).encode()
 
 
-def _files_in(path: Path, checkpoint: Path | None, method: str) -> list[Path]:
-    if not path.is_dir():
-        return [path] if path.is_file() and path.resolve() != checkpoint else []
-    holds_run = (
-        place.is_relative_to(path.resolve()) for place in (Path.cwd(), checkpoint) if place
-    )
-    if method == QUICK or any(holds_run):  # then it would change with every save or log
-        return []
-    files: list[Path] = []
-    for folder, folders, names in os.walk(path):
-        is_output = "results.sqlite" in names
-        folders[:] = sorted(f for f in folders if not (is_output or f.startswith((".", "__py"))))
-        files += [Path(folder, name) for name in sorted(names) if not (is_output or name[0] == ".")]
-        if len(files) > _MOST_FILES:
-            break
-    return files
+def _parts(name: str, value: Any, code: list[Any]) -> list[tuple[str, Any]]:
+    """A value by its members, so that a counter in it hides no other. Its classes join `code`."""
+    queue, parts, seen = [(name, value)], [], set[int]()
+    for place, part in queue:  # which grows on the way
+        members = (
+            dict(members_of(part)) if id(part) not in seen and _is_worth_dividing(part) else {}
+        )
+        has_names = all(isinstance(key, str | int) for key in members)
+        if members and has_names and len(queue) + len(members) <= _MOST_PARTS:
+            seen.add(id(part))
+            code.append(type(part))
+            parts.append((place, _outline(members)))
+            queue += [(f"{place}.{key}", member) for key, member in members.items()]
+        else:
+            parts.append((place, part))
+    return parts
+
+
+def _is_worth_dividing(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return len(value) <= _MOST_MEMBERS and not all(isinstance(v, int | float) for v in value)
+    if isinstance(value, Mapping):  # one that is no dict may read its values from a disk
+        return isinstance(value, dict) and len(value) <= _MOST_MEMBERS
+    return True
+
+
+def _digests(parts: list[tuple[str, Any]], method: str, code: list[Any]) -> dict[str, str]:
+    """The functions and classes in these parts join `code`."""
+    return {
+        name: content_digest(_unmoved(part, method), _LARGEST[method], code.append)
+        for name, part in parts
+    }
+
+
+def _unmoved(part: Any, method: str) -> Any:
+    """A path by its name, since a project may move, and the content has its own digest."""
+    if isinstance(part, str | Path) and Path(part).is_absolute():
+        for path in places_in(part):
+            if method == FULL or path.is_file():
+                return path.name
+    return part.name if isinstance(part, Path) else part
+
+
+def _enter_folder(found: Fingerprint, folder: Path, own: set[Path], is_data: bool) -> None:
+    """File by file, so that a log in it hides no other.
+
+    One that is not `is_data` may be a whole project, with its outputs. It counts as code does.
+    """
+    most, largest = (_MOST_FILES, math.inf) if is_data else (_MOST_NAMED, _LARGEST[QUICK])
+    folder = folder.resolve()
+    files = [file for file in files_under(folder, most) if file not in own]
+    names = [file.relative_to(folder).as_posix() for file in files]
+    start = f"{folder.name}/" if is_data else "./"
+    for name, file in zip(names[:_MOST_NAMED], files, strict=False):
+        _enter(found, start + name, file, largest, is_data)
+    if is_data:
+        rest, key = [file_digest(file) for file in files[_MOST_NAMED:]], f"the folder {folder.name}"
+        found.data[key] = data_digest([found.data.get(key), names, rest])
+        found.times[key] = found.times.get(key, 0) + sum(map(_time_of, files))
+
+
+def _enter(found: Fingerprint, name: str, file: Path, largest: float, is_given: bool) -> None:
+    digests = found.data if is_given and file.suffix.lower() not in _SCRIPTS else found.code
+    key = f"the file {name}"
+    digests[key] = data_digest([digests.get(key), file_digest(file, largest)])
+    found.times[key] = found.times.get(key, 0) + _time_of(file)
 
 
 def _time_of(file: Path) -> int:
