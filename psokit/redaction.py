@@ -6,9 +6,14 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
+from numbers import Number
 from pathlib import Path, PureWindowsPath
+from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 LEFT_OUT = "<left out>"
 """It stands for the arguments in a shared config."""
@@ -16,7 +21,13 @@ LEFT_OUT = "<left out>"
 _HIDDEN = "..."
 _SHORTEST = 4  # a shorter text is no secret, and turns up by chance
 _MOST_TEXTS = 1000  # in one list or dict, beyond which they are data that no message quotes
-_FOLDERS = re.compile(r"""(?<![\w./\\)\]])(?:[A-Za-z]:[/\\]+|/|\\{2,})(?:[^\s/\\"']+[/\\]+)+""")
+_MOST_VALUES = 10_000  # in all
+_WORD = r"""[^\s/\\"']+"""
+# A folder's name may have a few words, but a path ends at a file's suffix or at punctuation.
+_FOLDER = rf"(?:(?![^\s/\\]*(?:\.\w{{1,4}}|[,:;]) ){_WORD} ){{0,4}}{_WORD}[/\\]+"
+_FOLDERS = re.compile(rf"(?<![\w./\\)\]])(?:[A-Za-z]:[/\\]+|/+|\\{{2,}})(?:{_FOLDER})+")
+_LOGIN = re.compile(r"""(?<=://)[^\s/"']+@""")
+_QUERY = re.compile(r"""(://[^\s"'?]*\?)[^\s"']+""")
 _QUOTED_FOLDERS = re.compile(r"""(?<=["'])(?:[A-Za-z]:[/\\]|/)[^"'\n]*[/\\]""")  # with spaces
 _ABSOLUTE = re.compile(r"[A-Za-z]:[/\\]|[/\\]")
 _OWN_VALUES = ("space", "x0")  # a path among a variable's choices is part of the answer
@@ -28,20 +39,50 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
         hidden = f"{_HIDDEN}/{_name(secret)}" if _ABSOLUTE.match(secret) else _HIDDEN
         edges = (r"(?<!\w)", r"(?!\w)") if len(secret) < 2 * _SHORTEST else ("", "")
         for spelling in (secret, repr(secret)[1:-1]):  # a short one only as a whole word
-            text = re.sub(re.escape(spelling).join(edges), hidden.replace("\\", r"\\"), text)
+            if spelling in text:
+                text = re.sub(re.escape(spelling).join(edges), hidden.replace("\\", r"\\"), text)
+    text = _QUERY.sub(rf"\1{_HIDDEN}", _LOGIN.sub("", text))
     for known in (sys.prefix, sys.base_prefix, os.path.expanduser("~")):  # noqa: PTH111
         if " " in known:  # where the patterns would take the path to end
             text = text.replace(known, known.replace(" ", "_"))
     return _FOLDERS.sub(f"{_HIDDEN}/", _QUOTED_FOLDERS.sub(f"{_HIDDEN}/", text))
 
 
-def texts_among(value: Any, depth: int = 4) -> Iterator[str]:
-    """The strings and paths in some arguments."""
-    if isinstance(value, str | Path):
-        yield str(value)
-    elif depth and isinstance(value, Mapping | list | tuple):
-        for part in islice(value.values() if isinstance(value, Mapping) else value, _MOST_TEXTS):
-            yield from texts_among(part, depth - 1)
+def texts_among(value: Any, depth: int = 6) -> Iterator[str]:
+    """The strings, paths and numbers in some arguments, as a message would quote them."""
+    level = [value]
+    for _ in range(depth):
+        for each in level:
+            if isinstance(each, str | Path | Number) and not isinstance(each, bool):
+                with suppress(ValueError):  # an integer too long to print
+                    yield str(each)
+            elif isinstance(each, bytes):
+                yield repr(each[:_MOST_TEXTS])[2:-1]
+            elif _is_array(each):  # which rounds its numbers when it is printed
+                yield from (str(each), repr(each))
+        parts = (part for each in level for part in islice(_parts_of(each), _MOST_TEXTS))
+        level = list(islice(parts, _MOST_VALUES))
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or type(value).__name__ in ("Series", "DataFrame")
+
+
+def _parts_of(value: Any) -> Iterable[Any]:
+    if isinstance(value, Mapping):
+        return value.values()
+    if isinstance(value, list | tuple | set | frozenset):
+        return value
+    if _is_array(value):
+        head = value if isinstance(value, np.ndarray) else value.head(_MOST_TEXTS)
+        return np.asarray(head).flat
+    if isinstance(value, str | Path | Number | type | ModuleType):
+        return ()
+    with suppress(TypeError):  # an object of an extension type may not show its members
+        state: Any = object.__getstate__(value)
+        tables = state if isinstance(state, tuple) else [state]  # the second has its slots
+        return [part for table in tables if table for part in table.values()]
+    return ()
 
 
 def shareable_config(options: Mapping[str, Any]) -> dict[str, Any]:

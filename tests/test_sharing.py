@@ -6,9 +6,11 @@ import stat
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from support import BOX, needs_posix, sphere, start_python, wait_until, write
 
@@ -47,7 +49,8 @@ def shared_files(folder):
 
 
 def test_a_run_shares_no_args_and_no_folders_and_its_config_still_repeats_it(cli):
-    write("run.json", json.dumps(problem() | {"max_evaluations": 60, "on_error": "skip"}))
+    options = {"max_evaluations": 60, "on_error": "skip", "x0": {"x": 1}}  # which fails
+    write("run.json", json.dumps(problem() | options))
     printed = cli("run", "run.json", "--out", "out", "--json").stdout
     cli("report", "out")
     texts = shared_files("out")
@@ -144,3 +147,48 @@ def test_a_constraint_is_only_ever_called_on_the_thread_of_the_run():
     result = psokit.minimize(np.sum, BOX, constraints=kept, max_evaluations=600, seed=1)
     assert "Local searches took" in result.message and threads == {threading.current_thread()}
     assert result.fun == pytest.approx(-(3**0.5))
+
+
+@dataclass(slots=True)
+class Settings:
+    token: str
+
+
+def cause_of(quote, **options):
+    def objective(x, *args):
+        if x[0] > 0:
+            raise ValueError(quote(*args))
+        return sphere(x)
+
+    result = psokit.minimize(objective, BOX, on_error="skip", max_evaluations=20, seed=1, **options)
+    return next(filter(None, result.trials["cause"]))
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        Settings("DUMMY7654"),
+        987654.5,
+        b"DUMMY7654",
+        {"DUMMY7654"},
+        np.array([1.76541234567891, 2]),
+        pandas.Series({"token": "DUMMY7654"}),
+    ],
+)
+def test_a_cause_quotes_no_argument_of_any_type(secret):
+    cause = cause_of(lambda given: f"no luck with {given}", args=(secret,))
+    assert "no luck with" in cause and "7654" not in cause
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("no /home/Jo Smith/acme/a.db here", "no .../a.db here"),
+        (r"no C:\Users\Jo van Dam\a.db here", "no .../a.db here"),
+        ("no sqlite:////home/jo/a.db", "no sqlite:.../a.db"),
+        ("no db://jo:word@host?key=1", "no db://host?..."),
+        ("/home/jo/a.db is 3/4 full", ".../a.db is 3/4 full"),
+    ],
+)
+def test_a_cause_shows_no_folder_and_no_login(said, shown):
+    assert cause_of(lambda: said) == f"ValueError: {shown}"
