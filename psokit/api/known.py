@@ -48,8 +48,8 @@ def start_from_known(plan: Plan, scorer: Scorer, evidence: Evidence | None) -> S
         verdict = check_known(plan, sheet, known, order, evidence)
     if verdict.doubt:
         known, remark = None, f"Only the known positions were used, since {verdict.doubt}."
-    elif verdict.is_edited:
-        remark += " The code has been edited since, so their values only guided the search."
+    elif verdict.caution:
+        remark += f" {verdict.caution}, so their values only guided the search."
     if verdict.checks:
         remark += f" Checking them took {counted(len(verdict.checks), 'evaluation')}."
     return Start(
@@ -59,7 +59,7 @@ def start_from_known(plan: Plan, scorer: Scorer, evidence: Evidence | None) -> S
         known,
         untried if len(untried) else None,
         verdict.checks,
-        verdict.is_edited,
+        bool(verdict.caution),
     )
 
 

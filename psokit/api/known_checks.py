@@ -10,21 +10,24 @@ import numpy as np
 from psokit.arrays import Floats, Indices
 from psokit.config.plan import Plan
 from psokit.evaluation.evidence import Evidence
+from psokit.options.base import normal_name
 from psokit.problem import columns
 from psokit.problem.trials import Trials
 from psokit.storage.changes import Watch
 from psokit.storage.fingerprint import Fingerprint
-from psokit.storage.sheets import Sheet
+from psokit.storage.sheets import NOTES, Sheet
 
 _MOST_SHARE = 0.6  # of the budget, which only noise or a disagreement ever needs
 _ROWS_FOR_A_CHECK = 10  # known rows, and evaluations of the budget, for each beyond the first
+_EDITED = "The code has been edited since"
 
 
 @dataclass(frozen=True)
 class Verdict:
     doubt: str | None = None
     """Why the values are of no use."""
-    is_edited: bool = False
+    caution: str | None = None
+    """Why they may guide the search, but stand in for no evaluation."""
     checks: Trials | None = None
     """The evaluations that it took."""
 
@@ -70,7 +73,9 @@ def check_known(
     checks = Trials.join(fresh)
     checks.judge = max((each.judge for each in fresh), key=lambda judge: judge.widths is not None)
     checks.residuals = None
-    return Verdict(doubt, bool(changes) and not doubt, checks)
+    other = None if doubt else _possible_variable(plan, sheet)
+    reason = f"The column {other!r} may be a variable that this run lacks" if other else None
+    return Verdict(doubt, _EDITED if changes and not doubt else reason, checks)
 
 
 def _dropped_variable(plan: Plan, sheet: Sheet) -> str | None:
@@ -82,5 +87,19 @@ def _dropped_variable(plan: Plan, sheet: Sheet) -> str | None:
     own = {*columns.variable_columns(plan.space), *plan.config.signs}
     for name, cells in sheet.columns[names.index("id") + 1 : names.index(first_value)]:
         if name not in own and len({str(cell) for cell in cells}) > 1:
+            return name
+    return None
+
+
+def _possible_variable(plan: Plan, sheet: Sheet) -> str | None:
+    """In anyone's table, a column that varies and stands before the values may be one."""
+    values = {*map(normal_name, columns.objective_columns(plan.space, list(plan.config.signs)))}
+    own = [*columns.variable_columns(plan.space), *columns.variable_names(plan.space)]
+    own += [*columns.FIXED, *columns.constraint_stems(plan.config.constraints)]
+    for name, cells in sheet.columns:
+        if normal_name(name) in values:
+            break
+        is_own = normal_name(name.partition("[")[0]) in map(normal_name, own) or name in own
+        if name and not (is_own or NOTES.search(name)) and len(set(map(str, cells))) > 1:
             return name
     return None

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?(inf|infinity|nan)")
 _WHOLE = re.compile(r"[+−-]?\d+")
 _DECIMALS = re.compile(r"\d+([eE][+-]?\d+)?|\d{3}\.\d+")  # what may follow a comma in a number
-_NOTES = re.compile(r"note|comment|remark", re.IGNORECASE)
+NOTES = re.compile(r"note|comment|remark", re.IGNORECASE)
 
 
 @dataclass
@@ -167,11 +167,18 @@ def _refuse_split_numbers(
     if not numeric or (after := read[-1] + 1) == len(names):
         return
     filled = [(line, row) for line, row in body if row[read[-1]]]
-    holds_notes = _NOTES.search(names[after]) or not all(
-        _NUMBER.fullmatch(row[after].lower()) for _, row in filled
-    )
+    notes = [
+        index
+        for index in range(after, len(names))
+        if NOTES.search(names[index])
+        or any(row[index] and not _NUMBER.fullmatch(row[index].lower()) for _, row in filled)
+    ]
+    has_gaps = not all(row[after] for _, row in filled)
     for line, row in filled:
-        if (holds_notes or len(row) > len(names)) and _NUMBER.fullmatch(row[after].lower()):
+        numbers = len(list(takewhile(_NUMBER.fullmatch, map(str.lower, row[after:]))))
+        is_shifted = len(row) > len(names) or (notes and notes[0] < after + numbers)
+        # A gap in a column of numbers is a weak sign, which a decimal point in the row outweighs.
+        if numbers and (is_shifted or (has_gaps and "." not in row[read[-1]])):
             for whole, decimals in pairwise(row[numeric[0] : after + 1]):
                 if _WHOLE.fullmatch(whole) and _DECIMALS.fullmatch(decimals):
                     raise ConfigError(

@@ -1,10 +1,15 @@
 """A change that the checked points do not show must not leave an old optimum standing."""
 
+import json
+import logging
+import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 from support import BOX, lines_in, outcome, sphere, write
 
 import psokit
@@ -66,14 +71,56 @@ class Shop:
         return cost(n, alloy, self.price)
 
 
+class Guarded:
+    def __init__(self, last):
+        self._calls, self._lock, self._price = 0, threading.Lock(), prices(last)
+
+    def cost(self, n, alloy):
+        self._calls += 1
+        return cost(n, alloy, self._price)
+
+
+def in_an_object_with_a_lock_and_a_counter(last):
+    return {"objective": lambda n, alloy, all: all[0].cost(n, alloy), "args": ([Guarded(last)],)}
+
+
+def in_a_function_in_a_dict(last):
+    models = {"all": [in_a_closure(last)["objective"]]}
+    return {"objective": lambda n, alloy, models: models["all"][0](n, alloy), "args": (models,)}
+
+
+def beside_a_log(last):
+    def objective(n, alloy, place):
+        with Path(place, "log.txt").open("a") as log:
+            print(n, file=log)
+        return from_file(n, alloy, place)
+
+    write("case/price.txt", str(last))
+    return {"objective": objective, "args": ("case",)}
+
+
+def in_a_subfolder(last):
+    write("data/all/cost.txt", str(last))
+    return {"objective": lambda n, alloy: from_file(n, alloy, Path("data") / "all" / "cost.txt")}
+
+
+def in_the_working_folder(last):
+    write("cost.txt", str(last))
+    objective = lambda n, alloy, *at: from_file(n, alloy, "{}/{}.txt".format(*at))  # noqa: E731
+    return {"objective": objective, "args": (".", "cost")}
+
+
 DATA = [
     in_args,
     in_a_file({"args": ("data/price.txt",)}),
     in_a_file({"args": ({"files": ["data/price.txt"]},)}),
     in_a_file({"args": ("data",)}),
     in_a_file({"paths": {"place": "data"}}),
+    in_an_object_with_a_lock_and_a_counter,
+    beside_a_log,
 ]
 CODE = [in_a_closure, in_source, in_a_file_that_the_code_names, lambda k: {"objective": Shop(k)}]
+CODE += [in_a_function_in_a_dict, in_a_subfolder]
 
 
 def run(problem, **options):
@@ -105,7 +152,7 @@ def test_a_resume_refuses_other_data_and_its_way_forward_finds_the_new_optimum(p
     assert fresh.fun == 0 and "Only the known positions" in fresh.message
 
 
-@pytest.mark.parametrize("problem", CODE)
+@pytest.mark.parametrize("problem", [*CODE, in_the_working_folder])
 def test_after_an_edit_a_resume_says_so_and_finds_the_new_optimum(problem):
     seed = run_with_blind_checks(problem)
     for _ in range(2):
@@ -138,7 +185,7 @@ def test_a_study_repeats_its_runs_after_a_change(problem):
 def test_what_the_objective_itself_changes_is_no_change():
     calls, shop = [], Shop(5)
 
-    def logging(n, alloy, seen, log, scratch):
+    def noting(n, alloy, seen, log, scratch):
         seen.append(n)
         calls.append(n)
         with Path(log).open("a") as file:
@@ -147,7 +194,7 @@ def test_what_the_objective_itself_changes_is_no_change():
         return shop(n, alloy)
 
     write("log.txt", "")
-    problem = {"objective": logging, "args": ([], "log.txt"), "paths": {"scratch": write("s", "")}}
+    problem = {"objective": noting, "args": ([], "log.txt"), "paths": {"scratch": write("s", "")}}
     run(problem, max_evaluations=12, **SAVED)
     time.sleep(0.02)  # files' times are coarse
     result = run(problem, **SAVED)
@@ -221,3 +268,74 @@ def test_a_large_argument_is_not_read_by_a_run_with_no_checkpoint():
     options = {"max_evaluations": 20, "seed": 1}
     result = psokit.minimize(lambda x, data: data[0, 0] * sphere(x), BOX, args=(vast,), **options)
     assert outcome(result) == outcome(psokit.minimize(sphere, BOX, **options))
+
+
+def test_a_resume_takes_arguments_as_its_run_left_them():
+    def cached(x, cache, matrix):
+        return cache.setdefault(x.tobytes(), matrix.sum() + sphere(x))
+
+    options = {"args": ({}, sparse.csr_matrix(np.eye(2))), "seed": 1} | SAVED
+    psokit.minimize(cached, BOX, max_evaluations=100, **options)
+    assert "edited" not in psokit.minimize(cached, BOX, max_evaluations=200, **options).message
+    options["args"][0]["other"] = 1
+    with pytest.raises(psokit.ConfigError, match=r"args\.0 has changed"):
+        psokit.minimize(cached, BOX, max_evaluations=300, **options)
+
+
+def test_a_moved_project_and_a_loggers_file_are_no_change():
+    def problem(folder):
+        place = {"files": [str(Path(folder, "price.txt").absolute())], "log": "run.log"}
+        return {"objective": from_file, "args": (place,)}
+
+    write("here/price.txt", "5")
+    with closing(logging.FileHandler("run.log")) as handler:
+        (logger := logging.getLogger("model")).addHandler(handler)
+        run(problem("here"), max_evaluations=12, **SAVED)
+        Path("here").rename("there")
+        logger.error("resuming")
+        result = run(problem("there"), **SAVED)
+        logger.removeHandler(handler)
+    assert result.fun == 1 and "edited" not in result.message
+
+
+def test_an_unchanged_folder_that_holds_a_log_or_the_run_is_no_change():
+    for name, problem in (("log", beside_a_log), ("run", in_the_working_folder)):
+        saved = {"checkpoint": f"{name}.npz", "resume": True}
+        run(problem(5), max_evaluations=12, **saved)
+        time.sleep(0.02)  # files' times are coarse
+        assert "edited" not in run(problem(5), **saved).message
+
+
+def test_a_file_that_a_programs_arguments_name_is_watched():
+    data = write("price.txt", "5")
+    arguments = [
+        "{python}",
+        "-S",
+        "-c",
+        "print(1)",
+        f"--data={Path(data).absolute()}",
+        "{n}{alloy}",
+    ]
+    problem = {"objective": {"name": "command", "arguments": arguments}}
+    run(problem, max_evaluations=2, **SAVED)
+    assert "edited" not in run(problem, max_evaluations=3, **SAVED).message
+    write("price.txt", "0")
+    assert "edited" in run(problem, max_evaluations=4, **SAVED).message
+
+
+def test_a_comment_in_an_imported_module_repeats_no_run_of_a_study(cli):
+    write("model.py", "import helper\ndef f(x): return helper.g(x)")
+    problem = {"objective": {"name": "python", "function": "model.py:f"}, "space": {"x": [0, 1]}}
+    study = {"seeds": 1, "max_evaluations": 5, "algorithms": {"canonical": {}}}
+    write("study.json", json.dumps(study | {"problems": [problem]}))
+    for text in ("def g(x): return x", "# a note\ndef g(x): return x"):
+        write("helper.py", text)
+        done = cli("compare", "study.json", "--out", "out")
+    assert "; 0 to do" in done.stdout + done.stderr
+
+
+def test_a_column_that_may_be_a_dropped_variable_spares_no_evaluation():
+    rows = "".join(f"{n},{'a' if n == 1 else 'f'},{2 if n == 1 else 30}\n" for n in range(1, 6))
+    options = {"known": write("old.csv", f"n,alloy,fun\n{rows}"), "max_evaluations": 19, "seed": 1}
+    result = psokit.minimize(lambda n: cost(n, "a", prices(5)), {"n": SPACE["n"]}, **options)
+    assert result.fun == 1 and "'alloy' may be a variable" in result.message

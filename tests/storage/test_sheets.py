@@ -44,6 +44,7 @@ def test_the_same_holds_for_text_in_a_frame_and_for_choices():
         "dose,fun,who\n1,4,2\n2,7\n",
         "dose,fun,batch\n1,4,2,\n",
         "dose,fun,notes\n1,1,234.5\n",
+        "dose,fun,room,notes\n1,4,2,25\n2,9,25,ok\n",
     ],
 )
 def test_a_decimal_comma_that_pushes_a_number_into_the_notes_is_refused(sheet):
@@ -56,6 +57,9 @@ def test_whole_numbers_side_by_side_are_read_where_nothing_is_amiss():
     assert values("dose,fun,notes\n1,4,run 2\n2,7,\n") == [4, 7]
     assert values("dose,fun,notes\n1.0,4.0,2\n") == [4]
     assert values("dose,fun\n1.234,2.345\n") == [2.345]
+    assert values("dose,fun,room,notes\n1,4,25,\n2,9,25,ok\n") == [4, 9]
+    counts = dict.fromkeys("nm", psokit.Integer(1, 9))
+    assert values("n,m,fun,seconds\n3,4,1.25,12\n2,5,2.5,\n", counts) == [1.25, 2.5]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
