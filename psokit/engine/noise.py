@@ -22,7 +22,7 @@ _DOUBLE, _SINGLE = 1e-13, 1e-6
 _OF_SIZE, _OF_SPREAD = 1e-6, 3e-6  # a difference beyond rounding, and beyond either share, is noise
 _MOST_POINTS = 12
 _FEW = 12  # values, among which even common coincidences may not show
-_AFFORDABLE = 100  # evaluations or iterations of a budget, for each confirmation
+_AFFORDABLE, _MANY_ITERATIONS = 100, 24  # evaluations or iterations that can spare a confirmation
 _FIRST_CONFIRMATION, _GROWTH = 200, 4  # evaluations, where only the clock ends a run
 
 
@@ -99,7 +99,7 @@ class Testing(Interludes):
 
     def _next_confirmation(self, budget: int | None) -> float:
         limit = self._standing.max_iterations
-        if self.iterations == limit - 1 >= _AFFORDABLE and self._spare() <= self._particles:
+        if self.iterations == limit - 1 >= _MANY_ITERATIONS and self._spare() <= self._particles:
             return 0  # in place of the last iteration
         if budget is None:
             later = max(_GROWTH * self._confirmed_at, _FIRST_CONFIRMATION)
@@ -211,7 +211,9 @@ class Testing(Interludes):
 
 @np.errstate(invalid="ignore", over="ignore")
 def _spread(table: Floats, row: int) -> Floats:
-    return np.nan_to_num(np.median(np.abs(table - table[row]), axis=0), posinf=0.0)  # type: ignore[no-any-return]
+    apart = np.abs(table - table[row])
+    near, usual = np.quantile(apart, [0.1, 0.5], axis=0)  # steep walls inflate the median
+    return np.nan_to_num(np.where(near > 0, np.minimum(usual, 4 * near), usual), posinf=0.0)  # type: ignore[no-any-return]
 
 
 @np.errstate(invalid="ignore", over="ignore")

@@ -181,6 +181,7 @@ def with_windfalls(seed):
         {"max_evaluations": 600, "preset": "adaptive", "opening": False},
         {"max_evaluations": 600, "target": 6},
         {"iterations": 100, "particles": 10},
+        {"iterations": 25},
         {"stall": 5, "particles": 10},
     ],
     ids=str,
@@ -199,6 +200,12 @@ def test_noise_on_a_large_offset_is_found():
     objectives = (noisy(k, 1, lambda points: 1e6 + 400 * sphere(points)) for k in range(20))
     results = [solve(k, each, max_evaluations=1000) for k, each in enumerate(objectives)]
     assert all(result.fun_error is not None for result in results)
+
+
+def test_noise_on_an_offset_is_found_between_steep_walls():
+    objectives = (noisy(k, 0.3, lambda points: 1e6 + 30 * sphere(points) ** 3) for k in range(10))
+    results = [solve(k, each, max_evaluations=1000) for k, each in enumerate(objectives)]
+    assert sum(result.fun_error is None for result in results) <= 1
 
 
 def test_single_precision_that_rounds_by_the_batch_is_no_noise():
