@@ -99,5 +99,7 @@ def _report(result: Result, as_json: bool, out: Path | None) -> bool:
     if out is None:
         return True
     config = json.dumps(result.config.to_dict(), indent=2, default=str)
-    is_written = write_each([lambda: write_text(out / "config.json", config)])
-    return write_result(result, out) and is_written
+    # The config goes last, so that it never stands beside the result of an earlier run.
+    return write_result(result, out) and write_each(
+        [lambda: write_text(out / "config.json", config)]
+    )
