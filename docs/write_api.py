@@ -10,6 +10,21 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 MODULES = ("psokit", "psokit.plot", "psokit.testing")
 INTEGRATIONS = {"psokit.integrations.scipy": "pso", "psokit.integrations.sklearn": "SwarmSearchCV"}
+INTERNAL = {
+    "Algorithm": "is_algorithm is_resolved as_resolved",
+    "Best": "of is_inferred save load",
+    "Feasibility": "widths calibrate beyond_tolerance sizes_of_given sizes_after_given",
+    "Judge": "signs widths expect",
+    "Space": "codings is_array blocks has_ties matrix flat groups every_point on_bounds break_ties",
+    "Swarm": "remember_position has_nan fade adopt",
+    "Search": "run_compiled",
+    "Searcher": "member_fields",
+    "Status": "__init__ edits",
+    "Task": "shared status is_cached",
+    "Trials": "__init__ fill cheapest least packed unpacked put raw_ids renumber in_order"
+    " value_in from_rows",
+}
+"""Members that only the framework uses."""
 Function = ast.FunctionDef
 
 
@@ -75,17 +90,29 @@ def is_public(node: ast.stmt) -> bool:
     return (name[:1].isalpha() or name == "__init__") and not is_plumbing
 
 
+def members_of(node: ast.ClassDef) -> Iterator[tuple[ast.stmt, str]]:
+    """With the attributes that its constructor sets."""
+    for member, note in with_notes(node.body):
+        yield member, note
+        if name_of(member) == "__init__":
+            for statement, text in with_notes(member.body):
+                targets = getattr(statement, "targets", [getattr(statement, "target", ast.Pass())])
+                for part in (part for target in targets for part in ast.walk(target)):
+                    if isinstance(part, ast.Attribute) and ast.unparse(part.value) == "self":
+                        yield ast.Name(part.attr), text
+
+
 def entry(module: str, name: str) -> Iterator[str]:
     node, note = definition(module, name)
     heading = textwrap.fill(signature(node), 100, subsequent_indent="    ", break_on_hyphens=False)
     yield f"### `{module}.{name}`\n\n```text\n{heading}\n```"
     if note:
         yield note
-    members = with_notes(node.body) if isinstance(node, ast.ClassDef) else ()
+    members = members_of(node) if isinstance(node, ast.ClassDef) else ()
     lines = [
         f"- `{signature(member)}` {' '.join((note or field_note(member)).split())}".rstrip()
         for member, note in members
-        if is_public(member)
+        if is_public(member) and name_of(member) not in INTERNAL.get(name, "").split()
     ]
     if lines:
         yield "\n".join(lines)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from psokit.api.functions import maximize, minimize, run
 from psokit.api.optimizer import Optimizer, Suggestion
 from psokit.arrays import Floats, Indices, Mask, Saved, State
-from psokit.config.hooks import hookimpl
+from psokit.config.algorithm import Algorithm
+from psokit.config.hooks import Layer, Opener, hookimpl
 from psokit.config.model import Config
 from psokit.engine.history import History
 from psokit.engine.result import Failures, Result
@@ -16,28 +17,41 @@ from psokit.errors import (
     ObjectiveError,
     PluginError,
     PsokitError,
+    counted,
     import_extra,
+    listed,
 )
 from psokit.evaluation.abandoning import abandoned
 from psokit.options.references import Function, RelativePath
 from psokit.options.schedule import Coefficient, Schedule
 from psokit.options.strategy import Strategy
 from psokit.problem.arguments import BareCall, Call, Calling
+from psokit.problem.comparing import are_single_precision
 from psokit.problem.constraints import Constraint
 from psokit.problem.feasibility import Feasibility
+from psokit.problem.judge import Judge
 from psokit.problem.numbers import WrongCount
 from psokit.problem.objective import Objective
 from psokit.problem.outcome import Outcome
+from psokit.problem.repair import Repair
 from psokit.problem.space import Space
 from psokit.problem.table import Table
 from psokit.problem.trials import Trials
 from psokit.problem.variables import Binary, Choice, Integer, Permutation, Real, Subset
 from psokit.redaction import redact
-from psokit.search.searcher import Search, Searcher
+from psokit.search.checked import Once
+from psokit.search.compiled import CompiledIterations, CompiledOrder
+from psokit.search.interleaved import Interleaved
+from psokit.search.protocol import BatchSearch, Report, Search
+from psokit.search.searcher import Searcher
+from psokit.search.share import Share
 from psokit.search.solver import Evaluate, Solver
+from psokit.search.status import Best, Status
 from psokit.search.task import Task
-from psokit.swarm.kernels import Backend, Kernels, Sprint
+from psokit.search.turns import Turns
+from psokit.swarm.kernels import Backend, Kernels
 from psokit.swarm.neighbours import Neighbours
+from psokit.swarm.searcher import SwarmSearcher
 from psokit.swarm.state import Swarm
 from psokit.swarm.strategies import (
     Boundary,
@@ -60,15 +74,18 @@ if TYPE_CHECKING:
     from psokit.studies import compare, load_results
 
 __all__ = [
-    "Backend", "BareCall", "Binary", "Boundary", "Call", "Calling", "Choice", "Coefficient",
-    "Config", "ConfigError", "Constraint", "Descent", "Evaluate", "Failures", "Feasibility",
-    "Floats", "Function", "History", "Indices", "Initializer", "Integer", "Interrupted", "Kernels",
-    "Mask", "Mutation", "Neighbours", "NewSwarm", "Objective", "ObjectiveError", "Optimizer",
-    "Outcome", "Parts", "Permutation", "PluginError", "PsokitError", "Ranking", "Real",
-    "RelativePath", "Restart", "Result", "Saved", "Schedule", "Search", "Searcher", "Solver",
-    "Space", "Sprint", "State", "Strategy", "Subset", "Suggestion", "Swarm", "Table", "Task",
-    "Topology", "Trials", "VelocityRule", "WindowsJob", "WrongCount", "abandoned", "compare",
-    "hookimpl", "import_extra", "load_results", "maximize", "minimize", "redact", "run",
+    "Algorithm", "Backend", "BareCall", "BatchSearch", "Best", "Binary", "Boundary", "Call",
+    "Calling", "Choice", "Coefficient", "CompiledIterations", "CompiledOrder", "Config",
+    "ConfigError", "Constraint", "Descent", "Evaluate", "Failures", "Feasibility", "Floats",
+    "Function", "History", "Indices", "Initializer", "Integer", "Interleaved", "Interrupted",
+    "Judge", "Kernels", "Layer", "Mask", "Mutation", "Neighbours", "NewSwarm", "Objective",
+    "ObjectiveError", "Once", "Opener", "Optimizer", "Outcome", "Parts", "Permutation",
+    "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Repair", "Report", "Restart",
+    "Result", "Saved", "Schedule", "Search", "Searcher", "Share", "Solver", "Space", "State",
+    "Status", "Strategy", "Subset", "Suggestion", "Swarm", "SwarmSearcher", "Table", "Task",
+    "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob", "WrongCount", "abandoned",
+    "are_single_precision", "compare", "counted", "hookimpl", "import_extra", "listed",
+    "load_results", "maximize", "minimize", "redact", "run",
 ]  # fmt: skip
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from psokit.arrays import State
 from psokit.config.model import Config
-from psokit.config.plan import Plan, SwarmPlan
+from psokit.config.plan import Plan
 from psokit.config.registry import load_registry
 from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
@@ -58,9 +58,11 @@ class ConformanceError(PluginError, AssertionError):
 def make_swarm(space: Any, particles: int, seed: int = 0) -> Swarm:
     """A placed swarm at rest, for calling a strategy by hand. Set its arrays as a test needs."""
     plan = make_plan(Config(space=space, particles=particles, seed=seed, backend="numpy"))
-    assert isinstance(plan.searcher, SwarmPlan)
-    swarm = Swarm(plan.space, particles, Judge(), plan.searcher.kernels)
-    initializer = plan.searcher.parts.initializer
+    swarm, initializer = (
+        Swarm(plan.space, particles, Judge(), plan.kernels),
+        plan.config.initializer,
+    )
+    assert initializer is not None
     swarm.position = initializer.positions(swarm, {}, np.random.default_rng(seed))
     swarm.best_position[:] = swarm.position
     swarm.remember_position()
@@ -236,7 +238,7 @@ def _fly(
 def _resumed(engine: Engine) -> Engine:
     with closing(engine), io.BytesIO() as file:
         write_archive(file, engine.save())
-        return Engine.resumed(engine.plan, read_archive(file)[0])
+        return Engine(engine.plan, saved=read_archive(file)[0])
 
 
 def _watched(strategy: Strategy) -> Strategy:

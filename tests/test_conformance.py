@@ -12,7 +12,14 @@ from psokit.testing import check_strategy
 from psokit_default import Python
 from psokit_problems import Command
 
-NEED_OPTIONS = {"bbob": {"function": 3, "dimensions": 3}, "python": None, "command": None}
+MEMBERS = {"members": [{"particles": 5}, "random-search"]}
+NEED_OPTIONS = {
+    "chain": MEMBERS,
+    "islands": MEMBERS,
+    "bbob": {"function": 3, "dimensions": 3},
+    "python": None,
+    "command": None,
+}
 OURS = [
     entry.item(**NEED_OPTIONS.get(entry.name, {}))
     for entry in load_registry().entries
@@ -100,7 +107,7 @@ class Lossy(psokit.VelocityRule):
 
 class Hoarder(psokit.Searcher):
     def start(self, task, rng):
-        return {"seen": []}
+        return {"seen": set()}
 
     def ask(self, task, state, rng):
         return task.range_low
@@ -164,7 +171,7 @@ def scribble(name):
         (OnlyOneWall, "left particles outside the bounds"),
         (NoSchedules, "swarm.now"),
         (rule(lambda self, _: setattr(self, "calls", 1)), "frozen: .*use `state`"),
-        (Hoarder, "keeps a list in state"),
+        (Hoarder, "keeps a set in state"),
         (Unseeded, "unseeded"),
         (Peeking, "replayed on a resume"),
         (OwnRows, "in a swarm that changes its size"),

@@ -7,6 +7,10 @@ from psokit_pareto import pareto
 
 _TEXTBOOK = 100  # particles
 _LEAST_ITERATIONS = 20
+_BATCH = 4  # the model's, which is fixed so that `workers` does not change the result
+_TEXTBOOK_SHARE, _TEXTBOOK_ITERATIONS = 0.25, 50  # whichever ends first
+# `adaptive` takes far more time of its own, which a very long run would notice.
+_MOST_PER_VARIABLE, _MOST_HANDED_OVER = 5000, 50_000
 
 
 def canonical_plus(
@@ -17,7 +21,7 @@ def canonical_plus(
     workers: int = 1,
     objectives: int = 1,
 ) -> dict[str, Any]:
-    """The default: the textbook swarm, with local searches and fresh swarms for what it wastes."""
+    """The default: the textbook swarm, and then `adaptive` if `max_evaluations` is given."""
     if objectives > 1:
         return pareto(variables, budget, objectives, workers)
     fresh = {"hope": 0.05}
@@ -39,8 +43,22 @@ def canonical_plus(
         rule = {"name": "annealing", "cooling": 300 * variables}
         restart["alternatives"].append({"velocity": rule})
     fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
+    particles = min(fitting, _TEXTBOOK)
+    opening = budget and _hand_over(variables, budget, particles)
+    return {"particles": particles, "opening": opening, "restart": restart, "noisy": "auto"}
+
+
+def _hand_over(variables: int, budget: int, particles: int) -> dict[str, Any]:
+    iterations = min(max(int(_TEXTBOOK_SHARE * budget / particles), 1), _TEXTBOOK_ITERATIONS)
+    first = iterations * particles
+    later = min(budget - first, _MOST_PER_VARIABLE * variables, _MOST_HANDED_OVER)
     return {
-        "particles": min(fitting, _TEXTBOOK),
-        "restart": restart,
-        "noisy": "auto",
+        "name": "chain",
+        "members": [
+            {"preset": "canonical", "particles": particles},
+            {"preset": "adaptive", "opening": {"batch": _BATCH}},
+        ],
+        "shares": [first, max(later, 1)],
+        "evaluations": first + later,
+        "until_noise": True,  # the swarms that follow average it better
     }

@@ -31,7 +31,8 @@ def canonical(variables: int, budget: int | None, objectives: int = 1) -> dict[s
 
 @psokit.hookimpl
 def psokit_strategies() -> list[type[psokit.Strategy]]:
-    return [GlobalBest, Inertia, Bounce, Uniform, FeasibleFirst, Python, Quartic, Logistic]
+    parts: list[type[psokit.Strategy]] = [GlobalBest, Inertia, Bounce, Uniform, FeasibleFirst]
+    return [psokit.SwarmSearcher, *parts, Python, Quartic, Logistic]
 
 
 @psokit.hookimpl

@@ -45,12 +45,12 @@ class BestSearch(ModelSearch):
         if self._centre < 0 or self._failures <= 2 * self._cube.size + 4:
             return False
         sizes = np.maximum(np.abs(self._trials.position[self._centre]), 1.0)
-        return bool((sizes < _VAST * self._task.span).any())
+        return bool((sizes < _VAST * self.task.span).any())
 
     def _modelled(self, out: psokit.Floats) -> Candidates:
         if self._centre < 0:
             return
-        landscape, rng = self._landscape or self._model(), self._rng
+        landscape, rng = self._landscape or self._model(), self.rng
         self._proposed += 1
         is_stuck = self._batch == 1 and not self._out and self._failures % 3 == 2
         if self._proposed == 1 and not is_stuck:
@@ -66,9 +66,9 @@ class BestSearch(ModelSearch):
     def _rival(self) -> psokit.Floats:
         """The best trial that has some category which the centre lacks."""
         points, here = self._points, self._points[self._centre]
-        others = np.flatnonzero(~self._task.space.numeric & (here == 0) & points.any(axis=0))
+        others = np.flatnonzero(~self.task.space.numeric & (here == 0) & points.any(axis=0))
         order = self._trials.order
-        has_it = points[order, self._rng.choice(others)] > 0 if len(others) else order == order[0]
+        has_it = points[order, self.rng.choice(others)] > 0 if len(others) else order == order[0]
         return points[order[has_it.argmax()]]  # type: ignore[no-any-return]
 
     def _model(self) -> Landscape:
@@ -89,7 +89,7 @@ class BestSearch(ModelSearch):
     def _learn(self, lengths: list[float]) -> None:
         self._news = min(len(lengths) + self._news * (not self._proposed), _MOST_NEWS)
         self._landscape, self._proposed, self._region.axes = None, 0, self._next_axes
-        self._noise = None if self._task.standing is None else self._task.now.noise
+        self._noise = self.task.now.noise
         violation = self._trials.violation
         for row, length in enumerate(lengths, len(violation) - len(lengths)):
             self._weigh(row, length, violation)

@@ -33,7 +33,7 @@ class FrontSearch(ModelSearch):
                 self._fitter.note(self._trials[row : row + 1])
 
     def _modelled(self, out: psokit.Floats) -> Candidates:
-        rng, region = self._rng, Region.first(self._cube)
+        rng, region = self.rng, Region.first(self._cube)
         centre, beyond, aim = self._gap()
         self._tries[centre, aim.objective] += 1
         least, most = _RADII
@@ -59,7 +59,7 @@ class FrontSearch(ModelSearch):
 
     def _gap(self) -> tuple[int, int, Aim]:
         """The row to start from, and the one across the gap. Wide gaps are drawn more often."""
-        rng, rows = self._rng, self._rng.permutation(self._front())
+        rng, rows = self.rng, self.rng.permutation(self._front())
         costs = self._trials.costs[rows]
         objective = int(rng.integers(costs.shape[1]))
         shares = _in_shares(costs)[:_MOST_COMPARED]
@@ -77,7 +77,10 @@ class FrontSearch(ModelSearch):
         caps[objective] = np.inf
         return int(rows[own]), int(rows[across[own]]), Aim(objective, caps)
 
-    def finds(self) -> psokit.Floats:
+    def report(self) -> psokit.Report:
+        return psokit.Report(starts=self._spread_front() if self._trials else None)
+
+    def _spread_front(self) -> psokit.Floats:
         """The front, in an order in which each point is as far as can be from those before."""
         rows = self._front()
         costs = self._trials.costs[rows]

@@ -45,5 +45,8 @@ class ModelSwarm(psokit.Searcher):
         return 100 * task.dimensions if self.evaluations is None else self.evaluations
 
     def open(self, task: psokit.Task, rng: Generator) -> psokit.Search:
-        search = BestSearch if task.judge.count == 1 else FrontSearch
-        return search(task, self.batch, self.model, rng)
+        kind = BestSearch if task.judge.count == 1 else FrontSearch
+        search = kind(task, self.batch, self.model, rng)
+        if task.known:
+            search.tell(task.known.as_given())
+        return search

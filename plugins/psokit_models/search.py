@@ -15,7 +15,7 @@ import psokit
 from psokit_models.cube import Cube, latin_hypercube
 from psokit_models.fitting import Fitter, OwnModel
 
-_MOST_HEARD = 2000  # of a large table of known points, the best
+_MOST_KNOWN = 2000  # of a large table of known points, the best
 _NEAR_X0 = 0.02  # of each range
 
 STEP, PROBE, SCATTERED = 1.0, -1.0, 0.0
@@ -23,13 +23,14 @@ Candidates = Iterator[tuple[psokit.Floats, float]]
 """Points, each with its length as a share of the radius, times the number for its kind."""
 
 
-class ModelSearch(psokit.Search):
-    confines = True
+class ModelSearch(psokit.BatchSearch):
+    confines = overlaps = True
 
     def __init__(
         self, task: psokit.Task, batch: int, model: OwnModel | None, rng: Generator
     ) -> None:
-        self._task, self._batch, self._rng = task, batch, rng
+        super().__init__(task, rng)
+        self._batch = batch
         self._cube = Cube(task.space)
         self._fitter = Fitter(self._cube, model, rng)
         self._trials = psokit.Trials(0, np.empty((0, task.dimensions)), task.judge).fail()
@@ -53,27 +54,26 @@ class ModelSearch(psokit.Search):
     def _has_ended(self) -> bool:
         return False
 
-    def ask(self) -> psokit.Floats | None:
+    def propose(self) -> psokit.Floats | None:
         if self._has_ended():
             return None
+        if self._out:
+            return self._next()[None]
         batches = max(-(-self._still_to_scatter() // self._batch), 1)
         points = []
         for _ in range(batches * self._batch):
             before = len(self._out)
             points.append(position := self._next())
-            (key,) = self._task.space.keys(position[None])
+            (key,) = self.task.space.keys(position[None])
             if key in self._keys or len(self._out) == before:  # it finds no new point any more
                 break
         return np.array(points)
 
-    def ask_more(self) -> psokit.Floats | None:
-        return None if self._has_ended() else self._next()[None]
-
     def _still_to_scatter(self) -> int:
-        size, choices = self._cube.size, int((~self._task.space.numeric).sum())
+        size, choices = self._cube.size, int((~self.task.space.numeric).sum())
         wanted = size // 2 + 1 if self._since else 2 * size + 2
         # Each category gets a fair hearing before the search settles on any.
-        hearing = min(10 * choices, 30 + 2 * size, int(0.45 * (self._task.budget or 1000)))
+        hearing = min(10 * choices, 30 + 2 * size, int(0.45 * (self.task.budget or 1000)))
         wanted = max(wanted, hearing)
         return wanted - (len(self._points) - self._since) - len(self._out)
 
@@ -81,14 +81,14 @@ class ModelSearch(psokit.Search):
     def _next(self) -> psokit.Floats:
         """The first candidate that is new, as a position that is now out."""
         for position, length in self._positions():  # noqa: B007
-            (key,) = self._task.space.keys(position[None])
+            (key,) = self.task.space.keys(position[None])
             if key not in self._keys and key not in self._out:
                 break
         self._out[key] = position, length
         return position
 
     def _positions(self) -> Candidates:
-        task, cube, rng = self._task, self._cube, self._rng
+        task, cube, rng = self.task, self._cube, self.rng
         for point, length in self._candidates():
             yield task.confine(cube.positions(point), rng)[0], length
         for position in task.confine(cube.positions(rng.random((100, cube.size))), rng):
@@ -104,31 +104,28 @@ class ModelSearch(psokit.Search):
 
     def _scattered(self, count: int) -> psokit.Floats:
         """The next point of a design, which is laid out for `count` of them if there is none."""
-        size, numeric, x0 = self._cube.size, self._task.space.numeric, self._task.x0
+        size, numeric, x0 = self._cube.size, self.task.space.numeric, self.task.x0
         if not len(self._design):
-            design = self._design = latin_hypercube(max(count, size), size, self._rng)
+            design = self._design = latin_hypercube(max(count, size), size, self.rng)
             if len(self._points) + len(self._out) <= size:
                 design[0, numeric] = 0.5  # on average the nearest to an optimum
                 if self._cube.is_plain:  # the first model is of the middle, so some lie nearer it
-                    design[:] = 0.5 + self._rng.uniform(0.2, 1, (len(design), 1)) * (design - 0.5)
+                    design[:] = 0.5 + self.rng.uniform(0.2, 1, (len(design), 1)) * (design - 0.5)
                 if x0 is not None:  # a guess may lie in a narrow valley, so half go near it
                     near = self._cube.points(x0[:1]) + _NEAR_X0 * (design[1::2] - 0.5)
                     design[1::2] = near
         point, self._design = self._design[0], self._design[1:]
         return point  # type: ignore[no-any-return]
 
-    def tell(self, trials: psokit.Trials) -> None:
-        self.hear(trials)
-
-    def abandon(self, trials: psokit.Trials) -> None:
-        for key in self._task.space.keys(trials.position):
-            self._out.pop(key, None)
-
-    def hear(self, trials: psokit.Trials) -> None:
-        if len(trials) > _MOST_HEARD:
-            trials = trials[trials.order[:_MOST_HEARD]]
+    def learn(self, trials: psokit.Trials) -> None:
+        if trials.source == "abandoned":
+            for key in self.task.space.keys(trials.position):
+                self._out.pop(key, None)
+            return
+        if len(trials) > _MOST_KNOWN:
+            trials = trials[trials.order[:_MOST_KNOWN]]
         rows, lengths = [], []
-        for row, key in enumerate(self._task.space.keys(trials.position)):
+        for row, key in enumerate(self.task.space.keys(trials.position)):
             _, length = self._out.pop(key, (None, SCATTERED))
             if key not in self._keys:
                 self._keys.add(key)
@@ -141,7 +138,7 @@ class ModelSearch(psokit.Search):
         self._learn(lengths)
 
     def save(self) -> psokit.Saved:
-        return {
+        return super().save() | {
             "trials": self._trials.save(),
             "design": self._design,
             "out": [(position.tolist(), length) for position, length in self._out.values()],
@@ -150,8 +147,9 @@ class ModelSearch(psokit.Search):
         }
 
     def load(self, saved: psokit.Saved) -> None:
-        keys = self._task.space.keys
-        self._trials = psokit.Trials.load(saved["trials"], self._task.judge)
+        super().load(saved)
+        keys = self.task.space.keys
+        self._trials = psokit.Trials.load(saved["trials"], self.task.judge)
         self._points = self._cube.points(self._trials.position)
         self._keys = set(keys(self._trials.position))
         self._out = {keys(np.array([x]))[0]: (np.array(x), length) for x, length in saved["out"]}

@@ -6,7 +6,7 @@ import psokit
 from psokit_classic import Absorb, Constriction
 from psokit_default import Bounce, FeasibleFirst, GlobalBest, Inertia
 from psokit_numba import steps
-from psokit_numba.sprints import bind_sprint
+from psokit_numba.iterations import bind_iterations
 
 _RULES, _WALLS = (Inertia, Constriction), (Bounce, Absorb)
 
@@ -17,7 +17,9 @@ KERNELS = psokit.Kernels(
         FeasibleFirst: steps.bind_ranking,
     },
     pairs=dict.fromkeys(product(_RULES, _WALLS), steps.bind_flight),
-    sprints=dict.fromkeys(product([GlobalBest], _RULES, _WALLS, [FeasibleFirst]), bind_sprint),
+    iterations=dict.fromkeys(
+        product([GlobalBest], _RULES, _WALLS, [FeasibleFirst]), bind_iterations
+    ),
     is_inside=steps.is_inside,
     best_of_lists=steps.best_of_lists,
 )

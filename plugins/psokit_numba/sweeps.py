@@ -77,7 +77,7 @@ def sweeps(
     outputs: tuple[Floats, Floats, Floats],
     limits: tuple[float, int, int, Mask],
 ) -> int:
-    """Iterations, with the outputs and the limits of a `Sprint`. Returns -1 if one breaks off."""
+    """Iterations, with the outputs and the limits of an order. Returns -1 if one breaks off."""
     _, _, (position, _, best, _, best_cost, _), guide, _, _, _, progress = shared
     (values, positions, records), (target, patience, stall, is_due) = outputs, limits
     record = best_cost[progress[LEADER]]

@@ -11,8 +11,9 @@ from typing import Any, Literal, Never, ParamSpec
 
 from psokit.api.loop import Loop
 from psokit.api.session import holding
+from psokit.config.algorithm import Role
 from psokit.config.formats import read_file
-from psokit.config.model import Config, Horizon, Role, options_for
+from psokit.config.model import Config, Horizon, options_for
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.options.references import relative_to

@@ -12,8 +12,8 @@ import numpy as np
 
 from psokit.api.known_checks import Verdict, check_known
 from psokit.arrays import Floats, Indices
-from psokit.config.plan import Plan, SwarmPlan
-from psokit.engine.assembly import Start
+from psokit.config.assembly import Start
+from psokit.config.plan import Plan
 from psokit.errors import ConfigError, counted
 from psokit.evaluation.evidence import Evidence
 from psokit.evaluation.scoring import Scorer
@@ -205,18 +205,14 @@ def _stored_values(sheet: Sheet, stem: str, rows: Sequence[int], taken: set[str]
 
 def _distinct(points: Floats, known: Floats, plan: Plan) -> Floats:
     """Each of the points once, in order, unless it is among the `known`."""
-    seen, rows = set(plan.space.keys(known)), []
-    for row, key in enumerate(plan.space.keys(points)):
-        if key not in seen:
-            seen.add(key)
-            rows.append(row)
-    return points[rows]
+    rows = plan.space.first_rows(np.vstack((known, points))) - len(known)
+    return points[rows[rows >= 0]]
 
 
 def _starting_points(plan: Plan, untried: Floats, best: Floats) -> Floats | None:
     """Half a swarm at most starts at earlier points, which may all lie in one old valley."""
-    size = plan.searcher.particles if isinstance(plan.searcher, SwarmPlan) else 1
-    given = best[:0] if plan.x0 is None else plan.x0
+    size = plan.config.particles or 1
+    given = best[:0] if plan.task.x0 is None else plan.task.x0
     earlier = _distinct(
         np.vstack((best[:1], untried[: size // 4], best[1 : 4 * size], untried)), given, plan
     )

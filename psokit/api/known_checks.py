@@ -50,7 +50,7 @@ def check_known(
         if sum(map(len, fresh)) + len(position) > max(_MOST_SHARE * budget, 1):
             raise _Unaffordable
         first = sum(map(len, fresh))
-        fresh.append(evidence.evaluate(position).renumbered(first + np.arange(len(position))))
+        fresh.append(evidence.evaluate(position).renumber(first))
         return fresh[-1]
 
     watch = Watch(sheet.origin or Fingerprint(), plan.config)
@@ -94,7 +94,7 @@ def _dropped_variable(plan: Plan, sheet: Sheet) -> str | None:
 def _possible_variable(plan: Plan, sheet: Sheet) -> str | None:
     """In anyone's table, a column that varies and stands before the values may be one."""
     values = {*map(normal_name, columns.objective_columns(plan.space, list(plan.config.signs)))}
-    own = [*columns.variable_columns(plan.space), *columns.variable_names(plan.space)]
+    own = [*columns.variable_columns(plan.space), *plan.space.labels]
     own += [*columns.FIXED, *columns.constraint_stems(plan.config.constraints)]
     for name, cells in sheet.columns:
         if normal_name(name) in values:

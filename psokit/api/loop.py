@@ -12,13 +12,13 @@ from time import perf_counter
 
 import numpy as np
 
+from psokit.api.compiled import Pacer, may_compile
 from psokit.api.progress import ProgressBar
 from psokit.api.session import Session
 from psokit.config.model import Config
 from psokit.engine import stopping
 from psokit.engine.engine import Engine
 from psokit.engine.result import Result
-from psokit.engine.sprinting import Sprinter, may_sprint
 from psokit.errors import Interrupted, ObjectiveError, PluginError
 from psokit.evaluation.evaluator import Evaluator
 from psokit.evaluation.evidence import Evidence
@@ -27,7 +27,7 @@ from psokit.evaluation.scoring import Scorer
 from psokit.files import SaveError
 from psokit.problem.outcome import Info
 from psokit.problem.trials import Trials
-from psokit.swarm.kernels import Sprint
+from psokit.search.compiled import CompiledIterations
 
 
 class Loop:
@@ -65,9 +65,9 @@ class Loop:
                 self._tidy()  # so that a resumed run knows what it kept before
                 if self._bar is not None:
                     cleanup.enter_context(self._bar)
-                call = self._scorer.bare_call() if may_sprint(self.plan) else None
+                call = self._scorer.bare_call() if may_compile(self.plan) else None
                 self._search(
-                    engine, cleanup.enter_context(closing(Sprinter(engine, call))) if call else None
+                    engine, cleanup.enter_context(closing(Pacer(engine, call))) if call else None
                 )
                 self._show(finished=True)
         except KeyboardInterrupt:
@@ -85,15 +85,15 @@ class Loop:
         result, remark = engine.result(), self._evaluator.remark()
         return replace(result, message=f"{result.message} {remark}") if remark else result
 
-    def _search(self, engine: Engine, sprinter: Sprinter | None) -> None:
+    def _search(self, engine: Engine, pacer: Pacer | None) -> None:
         evaluator, interrupts = self._evaluator, self._interrupts
         attended = (
             self._bar is not None or self._session.path is not None or self._infos is not None
         )
         ask, tell = (self._ask, self._tell) if attended else (engine.ask, engine.tell)
         while engine.stop is None:
-            if sprinter is not None and (sprint := sprinter.sprint()):
-                self._after_sprint(sprint)
+            if pacer is not None and (made := pacer.run()):
+                self._after_compiled(made)
                 continue
             evaluator.submit(ask(evaluator.room))
             if interrupts.held is not None:
@@ -111,11 +111,11 @@ class Loop:
             tell(trials)
         interrupts.release()
 
-    def _after_sprint(self, sprint: Sprint) -> None:
+    def _after_compiled(self, made: CompiledIterations) -> None:
         if self._session.journal is not None:
             self._session.journal.fall_behind()
-        if sprint.is_broken_off and (begun := self.engine.ask(math.inf)):
-            for trials in self._evaluator.take_over(begun, sprint):
+        if made.is_broken_off and (begun := self.engine.ask(math.inf)):
+            for trials in self._evaluator.take_over(begun, made):
                 self._tell(trials)
         self._interrupts.release()
         self._attend()
@@ -152,7 +152,7 @@ class Loop:
 
     def _tidy(self, is_final: bool = False) -> None:
         if self._infos is not None and self.plan.objective is not None:
-            best = self.engine.whole_ledger().standing.answer.info
+            best = self.engine.answer().info
             if best is not None and not self._saved_at and not is_final:
                 self._save()  # only by a best does a resume find what the run has kept
             others, self._infos = [info for info in self._infos if info is not best], []

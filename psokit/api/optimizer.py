@@ -17,7 +17,8 @@ import numpy as np
 from psokit.api.functions import minimize
 from psokit.api.session import Session, holding
 from psokit.arrays import Floats
-from psokit.config.model import Config, Role, options_for
+from psokit.config.algorithm import Role
+from psokit.config.model import Config, options_for
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, ObjectiveError, PsokitError
 from psokit.evaluation.evidence import Evidence

@@ -10,7 +10,8 @@ from time import perf_counter
 
 from psokit.api.known import is_other_known, start_from_known
 from psokit.api.verifying import start_again, verify
-from psokit.config.model import Config, Role, options_for
+from psokit.config.algorithm import Role
+from psokit.config.model import Config, options_for
 from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, counted
@@ -84,7 +85,7 @@ class Session:
                 if evidence is not None:
                     verify(self.engine, stored, evidence)
             if origin is not None and scorer.has_objective:
-                self.engine.ledger.origin = origin_of(origin, self.engine.ledger.standing)
+                self.engine.ledger.origin = origin_of(origin, self.engine.ledger.edits)
             if scorer.has_objective:  # nobody is evaluating what was out
                 self.engine.pending.take_back()
             if self.path is not None and (self._stamp is None or scorer.has_objective):
@@ -109,7 +110,7 @@ class Session:
                 "checkpoint",
             )
         with reading(stored.path):
-            return Engine.resumed(self.plan, stored.engine)
+            return Engine(self.plan, saved=stored.engine)
 
     def _catch_up(self, stored: Checkpoint, awaited: int) -> None:
         engine, config = self.engine, self.plan.config
@@ -131,7 +132,7 @@ class Session:
             replay(stored.journal, engine)
         if stored.damaged_lines:
             lines = counted(stored.damaged_lines, "damaged line")
-            engine.ledger.standing.note(f"A resume passed over {lines} of {journal.name}.")
+            engine.note(f"A resume passed over {lines} of {journal.name}.")
 
     def note_arguments(self) -> None:
         """Before the last save. The objective may have filled a cache in them."""

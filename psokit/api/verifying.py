@@ -17,9 +17,8 @@ from psokit.storage.fingerprint import changed_options
 
 def verify(engine: Engine, stored: Checkpoint, evidence: Evidence) -> None:
     """Refuse other values or other data. After an edit to the code, stop trusting old values."""
-    config, standing = engine.plan.config, engine.ledger.standing
+    config = engine.plan.config
     if (witnesses := engine.whole_ledger().witnesses()) is None:
-        standing.edits += bool(engine.evaluations)  # they all failed, and that may be mended
         return
     calls, fresh_look = 0, evidence.evaluate
 
@@ -28,13 +27,13 @@ def verify(engine: Engine, stored: Checkpoint, evidence: Evidence) -> None:
         calls += len(position)
         return fresh_look(position)
 
-    evidence = replace(evidence, evaluate=evaluate, noise=standing.noise or 0.0)
+    evidence = replace(evidence, evaluate=evaluate, noise=engine.snapshot().report.noise or 0.0)
     watch = Watch(stored.fingerprint, config, stored.path.resolve())
     checked = witnesses if watch.suspected or not stored.fingerprint.method else witnesses[:1]
     ordinary = witnesses[-1:] if len(witnesses) > 1 else None
     doubt, changes = evidence.disagreement(checked, ordinary), watch.changes()
     if config.objective is not None and not doubt:
-        front = engine.account().front
+        front = engine.snapshot().front
         if stored.config["objective"] and changes.data:
             doubt = str(changes)
         elif stored.config["objective"] and changed_options(stored.config, config, ["objective"]):
@@ -51,8 +50,8 @@ def verify(engine: Engine, stored: Checkpoint, evidence: Evidence) -> None:
     if config.objective is not None:
         engine.remark = f"The resume checked the objective with {counted(calls, 'further call')}."
     if changes and (config.objective is not None or not stored.config["objective"]):
-        standing.edits += 1
-        standing.note(
+        engine.distrust()
+        engine.note(
             f"The code was edited after {counted(engine.evaluations, 'evaluation')}. The points "
             "that were checked gave the same values, and no other value from before was reused."
         )

@@ -17,8 +17,9 @@ from psokit.api.optimizer import Optimizer, Suggestion
 from psokit.api.session import holding
 from psokit.cli.console import output_to_stderr, say
 from psokit.cli.folder import made, refuse_strangers, write_each, write_result
+from psokit.config.algorithm import Role
 from psokit.config.formats import read_file
-from psokit.config.model import Config, Role, options_for
+from psokit.config.model import Config, options_for
 from psokit.engine.result import show_point
 from psokit.errors import ConfigError, counted
 from psokit.files import write_text

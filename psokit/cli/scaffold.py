@@ -15,8 +15,8 @@ from psokit.config.registry import KINDS, load_registry
 from psokit.errors import ConfigError
 from psokit.options.base import normal_name
 
-Kind = StrEnum("Kind", [*KINDS, "solver"])  # type: ignore[misc]
-"""A solver is a searcher with a loop of its own."""
+Kind = StrEnum("Kind", [*KINDS, "solver", "wrapper"])  # type: ignore[misc]
+"""A solver is a searcher with a loop of its own, and a wrapper one with another inside it."""
 
 
 def new_plugin(
@@ -28,7 +28,7 @@ def new_plugin(
     module, class_name = f"psokit_{name}".replace("-", "_"), name.title().replace("-", "")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or keyword.iskeyword(class_name):
         raise ConfigError(f"name the folder with ASCII letters, digits and hyphens (got {name!r})")
-    key = "searcher" if kind == "solver" else kind
+    key = "searcher" if kind in ("solver", "wrapper") else kind
     if name in {entry.name for entry in load_registry().of_kind(key)} or module in sys.modules:
         raise ConfigError(f"the name {name!r} is taken by an installed plugin")
     if folder.exists() and any(folder.iterdir()):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from psokit.config.model import Config
+from psokit.config.algorithm import Algorithm
 from psokit.config.registry import KINDS, Registry
 from psokit.errors import ConfigError
 from psokit.options.base import explained, normal_name
@@ -46,7 +46,9 @@ def _split(chosen: Any) -> tuple[str | None, dict[str, Any]]:
     return None if name is None else normal_name(str(name)), options
 
 
-def choose_parts(registry: Registry, given: Config | Alternative, base: Mapping[str, Any]) -> Parts:
+def choose_parts(
+    registry: Registry, given: Algorithm | Alternative, base: Mapping[str, Any]
+) -> Parts:
     chosen = {
         kind: choose(registry, kind, getattr(given, kind, None), base.get(kind))
         for kind in Parts.__dataclass_fields__
@@ -78,14 +80,14 @@ def _check_fit(strategy: SwarmStrategy, parts: Parts, key: str) -> None:
 
 
 def choose_restart(
-    registry: Registry, config: Config, base: Mapping[str, Any], parts: Parts
-) -> tuple[Restart | None, tuple[Parts, ...]]:
-    """The restart plan, and the strategies of each of its alternatives."""
-    if config.restart is False:
-        return None, ()
-    restart = choose(registry, "restart", config.restart, base.get("restart") or None)
+    registry: Registry, given: Any, base: Mapping[str, Any], parts: Parts
+) -> Restart | None:
+    """The restart plan, with the strategies of each of its alternatives."""
+    restart = (
+        None if given is False else choose(registry, "restart", given, base.get("restart") or None)
+    )
     if restart is None:
-        return None, ()
+        return None
     _check_fit(restart, parts, "restart")
     own = vars(parts) | {"topology": parts.topology or base["topology"]}
     alternatives = []
@@ -96,4 +98,4 @@ def choose_restart(
         Alternative(**{key: getattr(other, key) for key in Alternative.model_fields})
         for other in alternatives
     )
-    return restart.model_copy(update={"alternatives": resolved}), tuple(alternatives)
+    return restart.model_copy(update={"alternatives": resolved})  # type: ignore[no-any-return]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from enum import Flag, auto
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -20,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from psokit.config.algorithm import Algorithm, Role, option
 from psokit.config.misplaced import advice
 from psokit.errors import ConfigError
 from psokit.options.base import Model, plain
@@ -30,10 +30,6 @@ from psokit.problem.notation import as_plain, read_variables
 from psokit.problem.objectives import Objectives, read_objectives, signs_by_name
 from psokit.problem.table import Table
 from psokit.redaction import LEFT_OUT, redact, texts_among
-from psokit.swarm.strategies import Mutations
-
-MAX_SWARM_SIZE = 200_000_000
-"""The most particles × coordinates. A run holds several arrays of this size, 1.6 GB each."""
 
 
 def _read_args(args: Any) -> Any:
@@ -118,37 +114,8 @@ _Args = Annotated[
 ]
 
 
-class Role(Flag):
-    """What an option is for. Other modules ask for options by role, and list none by name."""
-
-    PROBLEM = auto()
-    """A study sets it for each problem."""
-    ALGORITHM = auto()
-    """A study sets it for each algorithm."""
-    PRESET = auto()
-    """A preset may set it."""
-    SWARM = auto()
-    """Only a swarm has it."""
-    SHAPE = auto()
-    """Stored work can be continued only while it stays the same."""
-    BUDGET = auto()
-    EVALUATION = auto()
-    """Ask/tell has no use for it."""
-    PATH = auto()
-    TRUSTED = auto()
-    """It names code or a place, so it is never taken from a checkpoint."""
-
-
-_STRATEGY = Role.ALGORITHM | Role.PRESET | Role.SHAPE
-_PART = _STRATEGY | Role.SWARM
 _DEFINITION = Role.PROBLEM | Role.SHAPE
 _HANDLING = Role.PROBLEM | Role.EVALUATION
-
-
-def _option(description: str, role: Role | None = None, default: Any = None, **limits: Any) -> Any:
-    field = Field(default=default, description=description, **limits)
-    field.metadata.append(role)
-    return field
 
 
 @cache
@@ -161,106 +128,78 @@ def options_for(role: Role) -> tuple[str, ...]:
     )
 
 
-class Config(Model):
+class Config(Algorithm):
     """A run. An option left as None is taken from the preset, or is off."""
 
-    objective: Chosen | None = _option("What to optimise.", _HANDLING | Role.TRUSTED)
-    space: _Space | None = _option("The variables; by default, the objective's own.", _DEFINITION)
-    constraints: Annotated[tuple[Constraint, ...], BeforeValidator(read_constraints)] = _option(
+    objective: Chosen | None = option("What to optimise.", _HANDLING | Role.TRUSTED)
+    space: _Space | None = option("The variables; by default, the objective's own.", _DEFINITION)
+    constraints: Annotated[tuple[Constraint, ...], BeforeValidator(read_constraints)] = option(
         "Conditions that the answer must meet.", _DEFINITION | Role.TRUSTED, ()
     )
-    direction: Literal["minimize", "maximize"] = _option(
+    direction: Literal["minimize", "maximize"] = option(
         "Which way is better.", _DEFINITION, "minimize"
     )
-    objectives: _Objectives | None = _option(
+    objectives: _Objectives | None = option(
         "Several values to trade off: a count, names, or a direction for each name.", _DEFINITION
     )
-    residuals: bool = _option(
+    residuals: bool = option(
         "The objective returns a vector, and its cost is the sum of squares.", _DEFINITION, False
     )
-    plugins: tuple[str, ...] = _option(
+    plugins: tuple[str, ...] = option(
         "Modules or .py files that register strategies.", Role.TRUSTED, ()
     )
 
-    preset: str | None = _option(
-        "A named set of the options below: by default canonical-plus, or canonical where any "
-        "strategy is named.",
-        Role.ALGORITHM,
-    )
-    searcher: Chosen | None = _option("Another optimizer, in place of the swarm.", _STRATEGY)
-    particles: int | None = _option("The size of the swarm.", _PART, ge=1)
-    topology: Chosen | None = _option("Which particles each particle hears.", _PART)
-    velocity: Chosen | None = _option("How particles move.", _PART)
-    mutations: Mutations | None = _option("What disturbs particles after they move.", _PART)
-    boundary: Chosen | None = _option("What happens at a hard bound.", _PART)
-    initializer: Chosen | None = _option("Where particles start.", _PART)
-    ranking: Chosen | None = _option("Which results the swarm takes for better.", _PART)
-    restart: Literal[False] | Chosen | None = _option("When to start anew; false for never.", _PART)
-    opening: Literal[False] | Chosen | None = _option(
-        "A searcher that goes before the swarm; false for none.", _STRATEGY
-    )
-    polish: bool | Chosen | None = _option("A local search from the best point.", _STRATEGY)
-    noisy: bool | Literal["auto"] | None = _option(
-        "Whether a point may give another value when repeated. If not, none is repeated.",
-        _STRATEGY | Role.PROBLEM,
-    )
-    seed: int | None = _option("Fixes the run; drawn and recorded if not given.", Role.SHAPE, ge=0)
-    x0: Annotated[Any, _Data] = _option("One starting point, or several.", _DEFINITION)
-    known: _Known | None = _option(
+    seed: int | None = option("Fixes the run; drawn and recorded if not given.", Role.SHAPE, ge=0)
+    x0: Annotated[Any, _Data] = option("One starting point, or several.", _DEFINITION)
+    known: _Known | None = option(
         "Earlier evaluations: a table, a CSV file, a checkpoint or an --out folder.",
         Role.TRUSTED | Role.PATH,
     )
-    backend: str = _option(
-        "auto, numpy or numba. The result is the same on each.", Role.ALGORITHM, "auto"
-    )
 
-    iterations: int | None = _option(
+    iterations: int | None = option(
         "Moves of the swarm; 1,000 if no budget is given.", Role.BUDGET, ge=0
     )
-    max_evaluations: int | None = _option(
+    max_evaluations: int | None = option(
         "Points to evaluate at most, polish included.", Role.BUDGET, ge=1
     )
-    max_seconds: float | None = _option("Start no evaluation after this time.", Role.BUDGET, gt=0)
-    target: float | None = _option("Stop at a feasible value this good.")
-    stall: int | None = _option(
-        "Stop after this many iterations with no better result.", Role.ALGORITHM, ge=1
-    )
-    callback: Function | None = _option(
+    max_seconds: float | None = option("Start no evaluation after this time.", Role.BUDGET, gt=0)
+    target: float | None = option("Stop at a feasible value this good.")
+    callback: Function | None = option(
         "Gets the result after each batch; true stops.", Role.TRUSTED
     )
-    horizon: Horizon | None = _option("The budget that schedules follow, if not the one above.")
+    horizon: Horizon | None = option("The budget that schedules follow, if not the one above.")
 
-    vectorized: bool = _option("Call functions with a whole batch of points.", Role.PROBLEM, False)
-    args: _Args = _option("Further arguments of the objective: a list, or keywords.", _HANDLING, ())
-    paths: dict[str, RelativePath] = _option(
+    vectorized: bool = option("Call functions with a whole batch of points.", Role.PROBLEM, False)
+    args: _Args = option("Further arguments of the objective: a list, or keywords.", _HANDLING, ())
+    paths: dict[str, RelativePath] = option(
         "Further keywords of the objective that are paths, relative to the config.",
         _HANDLING | Role.PATH,
         {},
     )
-    workers: int = _option(
+    workers: int = option(
         "Processes that evaluate; -1 for every available core.", Role.EVALUATION, 1
     )
-    executor: _Executor | None = _option(
+    executor: _Executor | None = option(
         "An Executor or a Dask cluster that evaluates.", Role.EVALUATION | Role.TRUSTED
     )
-    asynchronous: bool = _option(
+    asynchronous: bool = option(
         "Let no worker wait for a slow point. The run then depends on timing.",
         Role.EVALUATION,
         False,
     )
-    timeout: float | None = _option("Seconds after which an evaluation is ended.", _HANDLING, gt=0)
-    retries: int = _option("How often a failed evaluation is tried again.", _HANDLING, 0, ge=0)
-    on_error: Literal["raise", "skip"] = _option(
+    timeout: float | None = option("Seconds after which an evaluation is ended.", _HANDLING, gt=0)
+    retries: int = option("How often a failed evaluation is tried again.", _HANDLING, 0, ge=0)
+    on_error: Literal["raise", "skip"] = option(
         "What a failed evaluation does.", _HANDLING, "raise"
     )
-    checkpoint: RelativePath | None = _option(
+    checkpoint: RelativePath | None = option(
         "A file that the run is saved to as it goes.", Role.TRUSTED | Role.PATH
     )
-    resume: bool = _option("Continue from the checkpoint, if it exists.", Role.TRUSTED, False)
-    verify: bool = _option("Check stored results by evaluating a few again.", default=True)
-    progress: bool = _option("Show a progress bar on standard error.", Role.EVALUATION, False)
-    keep_trials: bool | None = _option("Keep every evaluation; by default, unless that is costly.")
-    record_positions: bool = _option(
+    resume: bool = option("Continue from the checkpoint, if it exists.", Role.TRUSTED, False)
+    verify: bool = option("Check stored results by evaluating a few again.", default=True)
+    progress: bool = option("Show a progress bar on standard error.", Role.EVALUATION, False)
+    keep_trials: bool | None = option("Keep every evaluation; by default, unless that is costly.")
+    record_positions: bool = option(
         "Keep every iteration's positions in the history.", default=False
     )
 

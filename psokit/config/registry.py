@@ -13,9 +13,9 @@ import pluggy
 from psokit.config import hooks
 from psokit.errors import ConfigError, PluginError, suggest, summarise
 from psokit.options.base import explained, normal_name
+from psokit.options.origins import INSTALLED
 from psokit.options.references import load_module
 from psokit.options.strategy import Strategy
-from psokit.options.user_modules import file_of
 from psokit.problem.objective import Objective
 from psokit.search.searcher import Searcher
 from psokit.swarm.strategies import (
@@ -103,6 +103,7 @@ def _installed() -> Registry:
             registry.add(point.load(), origin)
         except (Exception, SystemExit) as error:
             registry.broken[origin] = summarise(error)
+    INSTALLED.update((entry.item, entry.origin) for entry in reversed(registry.entries))
     return registry
 
 
@@ -111,7 +112,7 @@ def _offers(plugin: object, origin: str) -> Iterator[Entry]:
     manager.add_hookspecs(hooks)
     manager.register(plugin, origin)
     manager.check_pending()  # a misspelt hook is otherwise silent
-    for name in ("psokit_strategies", "psokit_presets", "psokit_kernels"):
+    for name in ("psokit_strategies", "psokit_presets", "psokit_kernels", "psokit_layers"):
         if hasattr(plugin, name) and not getattr(manager.hook, name).get_hookimpls():
             raise TypeError(f"{name} needs the decorator @psokit.hookimpl")
     for classes in manager.hook.psokit_strategies():
@@ -128,6 +129,9 @@ def _offers(plugin: object, origin: str) -> Iterator[Entry]:
     for backends in manager.hook.psokit_kernels():
         for backend in _listed(backends, "psokit_kernels"):
             yield Entry("backend", normal_name(backend.name), backend, origin)
+    for layers in manager.hook.psokit_layers():
+        for layer in _listed(layers, "psokit_layers"):
+            yield Entry("layer", normal_name(layer.wrap.__name__), layer, origin)
 
 
 def _listed(returned: Any, hook: str) -> Iterable[Any]:
@@ -140,16 +144,3 @@ def is_ours(module: str) -> bool:
     """Whether a module is psokit's, or of a plugin that ships with it."""
     package = module.partition(".")[0]
     return package == "psokit" or any(entry.origin == package for entry in _installed().entries)
-
-
-def installed_origin(cls: type) -> str | None:
-    """The installed plugin that offers this class, if one does."""
-    return next((entry.origin for entry in _installed().entries if entry.item is cls), None)
-
-
-def label(strategy: Strategy) -> str:
-    """A strategy and its package, for messages."""
-    cls = type(strategy)
-    file = file_of(cls)
-    origin = file.path if file else installed_origin(cls) or cls.__module__
-    return f"the {strategy.kind} plugin {strategy.name!r} from {origin}"

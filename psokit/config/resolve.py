@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-import inspect
 import secrets
 from collections import Counter
-from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
-from psokit.config.choosing import choose, choose_parts, choose_restart
-from psokit.config.model import (
-    MAX_SWARM_SIZE,
-    Config,
-    DaskAddress,
-    Horizon,
-    Role,
-    options_for,
+from psokit.config.algorithm import Role
+from psokit.config.choosing import choose
+from psokit.config.members import (
+    BASE_PRESET,
+    check_size,
+    expand,
+    expand_for,
+    largest_swarm,
+    members_of,
+    resolve_options,
 )
-from psokit.config.plan import Earlier, Plan, SwarmPlan, stage_of
+from psokit.config.model import Config, DaskAddress, Horizon, options_for
+from psokit.config.plan import Earlier, Plan, stage_of
 from psokit.config.registry import Registry, load_registry
-from psokit.errors import ConfigError, PluginError, summarise
+from psokit.errors import ConfigError
 from psokit.options.base import explained, normal_name
-from psokit.options.schedule import NO_HORIZON
-from psokit.options.strategy import Strategy
 from psokit.problem.codings import coordinates_of
 from psokit.problem.given import as_containers, encode, with_starts
 from psokit.problem.judge import Judge
@@ -33,14 +31,10 @@ from psokit.problem.objective import Objective
 from psokit.problem.objectives import read_objectives
 from psokit.problem.space import Space, listed_variables
 from psokit.problem.variables import Variables
-from psokit.search.searcher import Searcher
 from psokit.search.task import Task
 from psokit.swarm.kernels import Kernels
 
 DEFAULT_PRESET = "canonical-plus"
-BASE_PRESET = "canonical"
-"""It fills in whatever another preset leaves out, and is the default once a strategy is named."""
-DEFAULT_POLISH = "local-search"
 DEFAULT_ITERATIONS = 1000
 _USUAL_WORKERS = 8
 _VAST = 100_000  # coordinates
@@ -61,30 +55,24 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
         config = config.model_copy(update={"iterations": DEFAULT_ITERATIONS})
     budget = Horizon(iterations=config.iterations, max_evaluations=config.max_evaluations)
     horizon = _continued(earlier, config) if earlier else config.horizon or budget
-    preset = earlier.preset if earlier else {}
-    if preset.get("name") != (name := _preset_name(config, preset.get("name"))):
-        facts = {"space": space, "residuals": config.residuals, "noisy": config.noisy}
-        facts |= {"workers": _workers(config), "objectives": len(config.signs)}
-        preset = _expand(registry, name, (space.dimensions, horizon.max_evaluations), facts)
-    base = preset["options"]
     seed = config.seed
     if seed is None:
         seed = earlier.seed if earlier else secrets.randbits(32)
     with explained(key="x0"):
         x0 = None if config.x0 is None else encode(space, config.x0)
+    limits = horizon.max_evaluations, horizon.iterations
+    task = Task(space, Judge(config.signs), x0, *limits, has_residuals=config.residuals)
 
-    task = Task(space, Judge(config.signs), x0, horizon.max_evaluations, horizon.iterations, None)
-    task = replace(task, has_residuals=config.residuals)
-    polish = _choose_polish(registry, config, base.get("polish"), task)
-    searcher, resolved = _choose_searcher(registry, config, base, task, polish)
-    opening = _choose_opening(registry, config, base.get("opening"), task)
-    resolved |= {
+    preset, workers = earlier.preset if earlier else {}, _workers(config)
+    if preset.get("name") != (name := _preset_name(config, preset.get("name"))):
+        preset = {"name": name, "options": expand_for(registry, name, task, config.noisy, workers)}
+        preset["was_chosen"] = name != BASE_PRESET or config.preset is not None
+    resolved: dict[str, Any] = resolve_options(
+        registry, config, preset["options"], task, workers
+    ) | {
         "objective": objective,
         "space": variables,
         "preset": None,
-        "opening": opening,
-        "polish": False if config.polish is False else polish,
-        "noisy": base.get("noisy") if config.noisy is None else config.noisy,
         "seed": seed,
         "x0": None if x0 is None else _own_copy(config.x0, space),
         "horizon": None if horizon == budget else horizon,
@@ -93,17 +81,15 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
         "checkpoint": None,
         "resume": False,
     }
-    takes_batches = objective is not None and objective.takes_batches(config.vectorized)
-    traits = takes_batches, config.checkpoint is not None
+    for key in ("searcher", "opening"):  # a resume keeps the presets of members as they are now
+        if getattr(config, key) is None and any(members_of(resolved[key])):
+            own = {key: resolved[key].model_dump(mode="json")}
+            preset = preset | {"options": preset["options"] | own}
+    traits = bool(objective and objective.takes_batches(config.vectorized)), bool(config.checkpoint)
     config = config.model_copy(update=resolved)
-    searchers = searcher, opening, polish
-    plan = Plan(config, preset, space, objective, *searchers, seed, x0, horizon, *traits)
-    for strategy in plan.strategies():
-        _check_objectives(strategy, len(config.signs), "polish" * (strategy is polish))
-    if horizon.iterations is None and horizon.max_evaluations is None:
-        for strategy in filter(lambda strategy: strategy.uses_progress, plan.strategies()):
-            raise ConfigError(f"{strategy.name!r} {NO_HORIZON}", strategy.kind)
-    return plan
+    backend, kernels = _choose_backend(registry, config, largest_swarm(config), space.dimensions)
+    config = config.model_copy(update={"backend": backend})
+    return Plan(config, preset, space, objective, task, registry, kernels, seed, horizon, *traits)
 
 
 def _with_objectives(config: Config, objective: Objective | None) -> Config:
@@ -123,16 +109,6 @@ def _with_objectives(config: Config, objective: Objective | None) -> Config:
     if isinstance(config.objectives, dict) and config.direction == "maximize":
         raise ConfigError("each objective has its own direction here: use minimize", "objectives")
     return config
-
-
-def _check_objectives(strategy: Strategy, count: int, key: str) -> None:
-    if strategy.objectives_taken == "one" and count > 1:
-        why = f"compares points by one number, and there are {count} objectives"
-    elif strategy.objectives_taken == "several" and count == 1:
-        why = "is for several objectives: give the option `objectives`"
-    else:
-        return
-    raise ConfigError(f"{strategy.name!r} {why}", key or strategy.kind)
 
 
 def _workers(config: Config) -> int:
@@ -173,18 +149,9 @@ def _refuse_vast_space(registry: Registry, config: Config, variables: Variables)
     particles = config.particles
     if particles is None and config.searcher is None and dimensions > _VAST:
         size, facts = (dimensions, config.max_evaluations), {"objectives": len(config.signs)}
-        preset = _expand(registry, _preset_name(config, None), size, facts)["options"]
+        preset = expand(registry, _preset_name(config, None), size, facts)
         particles = None if preset.get("searcher") else preset["particles"]
-    _check_size(particles or 1, dimensions)
-
-
-def _check_size(particles: int, dimensions: int) -> None:
-    if particles * dimensions > MAX_SWARM_SIZE:
-        raise ConfigError(
-            f"{particles:,} particles × {dimensions:,} variables is over the limit of "
-            f"{MAX_SWARM_SIZE:,}",
-            "particles",
-        )
+    check_size(particles or 1, dimensions)
 
 
 def _preset_name(config: Config, stored: str | None) -> str:
@@ -198,96 +165,6 @@ def _preset_name(config: Config, stored: str | None) -> str:
         if key not in _NO_STRATEGIES
     )
     return BASE_PRESET if names_a_strategy else DEFAULT_PRESET
-
-
-def _expand(
-    registry: Registry, name: str, size: tuple[int, int | None], facts: Mapping[str, Any]
-) -> dict[str, Any]:
-    """A preset's options, with the base preset's wherever it is silent."""
-    options: dict[str, Any] = {}
-    for layer in dict.fromkeys((BASE_PRESET, name)):
-        with explained(key="preset"):
-            preset = registry.find("preset", layer)
-        try:
-            wanted = list(inspect.signature(preset).parameters)[len(size) :]
-            own = dict(preset(*size, **{key: facts[key] for key in wanted if key in facts}))
-            if extra := own.keys() - options_for(Role.PRESET):
-                raise ValueError(f"a preset cannot set {', '.join(sorted(extra))}")
-            options |= Config(**own).model_dump(mode="json", include=set(own))
-        except Exception as error:
-            raise PluginError(
-                f"the preset {layer!r} from {preset.__module__} failed: {summarise(error)}"
-            ) from error
-    return {"name": name, "options": options}
-
-
-def _choose_searcher(
-    registry: Registry, config: Config, base: Mapping[str, Any], task: Task, polish: Searcher | None
-) -> tuple[SwarmPlan | Searcher, dict[str, Any]]:
-    """The main search, and the options that it resolves."""
-    searcher = choose(registry, "searcher", config.searcher, base.get("searcher"))
-    if searcher is not None:
-        for key in options_for(Role.SWARM):
-            if getattr(config, key):
-                own = ", ".join(type(searcher).model_fields) or "none"
-                why = f"the searcher {searcher.name!r} is no swarm. Its own options are: {own}"
-                raise ConfigError(why, key)
-        if refusal := _refusal(searcher, task):
-            raise ConfigError(refusal, "searcher")
-        backend, _ = _choose_backend(registry, config, 0, task.dimensions)
-        unused = dict.fromkeys(options_for(Role.SWARM))
-        return searcher, unused | {"searcher": searcher, "backend": backend}
-
-    particles = config.particles or max(base["particles"], 0 if task.x0 is None else len(task.x0))
-    _check_size(particles, task.dimensions)
-    if task.x0 is not None and len(task.x0) > particles:
-        raise ConfigError(f"{len(task.x0)} points are too many for {particles} particles", "x0")
-    parts = choose_parts(registry, config, base)
-    restart, alternatives = choose_restart(registry, config, base, parts)
-    backend, kernels = _choose_backend(registry, config, particles, task.dimensions)
-    resolved = vars(parts) | {"particles": particles, "restart": restart, "backend": backend}
-    if polish is None and restart is not None and config.polish is not False:
-        polish = _choose_polish(registry, config, DEFAULT_POLISH, task)
-    return SwarmPlan(particles, parts, restart, alternatives, kernels, polish), resolved
-
-
-def _choose_opening(registry: Registry, config: Config, base: Any, task: Task) -> Searcher | None:
-    """A preset's opening gives way to a search that the user has shaped, which it would hide."""
-    given = config.opening
-    is_shaped = any(
-        getattr(config, key) is not None for key in ("searcher", *options_for(Role.SWARM))
-    )
-    if given is False or (given is None and (is_shaped or not base)):
-        return None
-    opening: Searcher = choose(registry, "searcher", given, base or None, "opening")
-    if not opening.reserve(task, task.budget):
-        return None
-    if (refusal := _refusal(opening, task)) and given is not None:
-        raise ConfigError(refusal, "opening")
-    return None if refusal else opening
-
-
-def _choose_polish(registry: Registry, config: Config, base: Any, task: Task) -> Searcher | None:
-    """A preset's polish is left out where it cannot work. The user's own is refused."""
-    given = config.polish
-    if given is False or (given is None and not base):
-        return None
-    if not isinstance(base, str):
-        base = {"name": DEFAULT_POLISH} | (base if isinstance(base, dict) else {})
-    polish: Searcher = choose(
-        registry, "searcher", None if given is True else given, base, "polish"
-    )
-    if (refusal := _refusal(polish, task)) and given is not None:
-        raise ConfigError(refusal, "polish")
-    return None if refusal else polish
-
-
-def _refusal(searcher: Searcher, task: Task) -> str | None:
-    try:
-        searcher.check(task)
-    except ValueError as error:
-        return str(error)
-    return None
 
 
 def _choose_backend(

@@ -1,6 +1,6 @@
 """The *engine* is one run, as ask and tell. It knows no algorithm, and evaluates nothing.
 
-It numbers the points that its search proposes, hands them out within the budget, and takes their
+It numbers the trials that its search proposes, hands them out within the budget, and takes their
 results in any pieces and any order. A whole batch goes to the ledger and then to the search, and
 the stopping rules are checked. So the order in which results arrive changes nothing.
 
@@ -13,60 +13,81 @@ from __future__ import annotations
 import math
 from time import perf_counter
 
-import numpy as np
-
 from psokit.arrays import Floats, Mask, Saved
-from psokit.config.plan import Plan
+from psokit.config.assembly import Start, open_run
+from psokit.config.plan import Plan, preset_that_ran
 from psokit.engine import stopping
-from psokit.engine.account import Account
-from psokit.engine.assembly import Start, open_search
-from psokit.engine.generators import Generators
 from psokit.engine.ledger import Ledger
 from psokit.engine.pending import Pending
 from psokit.engine.result import Result
+from psokit.engine.snapshot import Snapshot, save_report
 from psokit.engine.stopping import Stop
-from psokit.engine.swarm_search import SwarmSearch
 from psokit.errors import ObjectiveError, summarise
 from psokit.problem.arguments import BareCall
 from psokit.problem.trials import Trials
-from psokit.swarm.kernels import Sprint
+from psokit.search.compiled import CompiledIterations, CompiledOrder
+from psokit.search.status import Best, Status, first_values
 
 
 class Engine:
-    def __init__(self, plan: Plan, start: Start | None = None) -> None:
-        self.plan, self.start = plan, start
+    def __init__(self, plan: Plan, start: Start | None = None, saved: Saved | None = None) -> None:
+        """It goes on from a `saved` state, under limits that may have changed."""
+        self.plan = plan
         self.ledger = ledger = Ledger(plan.config, plan.space, plan.trial_log_size())
         self.pending = Pending(ledger.judge)
-        self.rules = stopping.Rules(plan, ledger.standing)
+        self._shown = first_values()  # a copy of the counts, so that no search can change them
+        self.rules = stopping.Rules(plan, self._shown)
         self.stop: Stop | None = None
         """Why the run has ended, once it has."""
         self.consistent = True
-        """False while the state is changing, and so is not fit to be saved."""
+        """False while the state is changing, and so cannot be saved."""
         self.iterations = -1  # those whose results are in, not counting the start
-
-        self._standing = ledger.standing
-        self._has_gained = False  # in this iteration
-        self._stall = 0
-        self._idle = 0  # iterations in a row with nothing to evaluate
-        self._callback = plan.config.callback
-        self._record_positions = plan.config.record_positions
-        self._rngs = Generators(plan.seed)
-        self._search = open_search(plan, ledger, self._rngs, start)
-        self.pending.proposed = self._standing.evaluations
         self.remark = ""
         """A sentence for the message, which a checkpoint does not carry on."""
-        if self._standing.best.position is not None:  # a known point may be all that is wanted
-            self.stop = self.rules.after_batch(self._standing, 0)
+
+        self._has_gained = False  # in this iteration
+        self._stall = 0
+        self._idle = 0  # batches in a row with nothing to evaluate
+        self._callback = plan.config.callback
+        self._record_positions = plan.config.record_positions
+        if saved is not None:
+            ledger.load(saved["ledger"])
+            start = saved["start"] and Start.load(saved["start"], ledger.judge)
+        else:
+            start = ledger.begin(plan.task.x0, start)
+            self.pending.proposed = ledger.evaluations
+        self.start = start
+        self._show(ledger)
+        self._search = open_run(plan, ledger.judge, Status(self._shown), start)
+        self._shared = self._search.task.shared
+        if saved is not None:
+            self._load(saved)
+        elif ledger.best.position is not None:  # a known point may be all that is wanted
+            self._check_rules(ledger)
 
     @property
     def evaluations(self) -> int:
         """How many results have come in."""
-        return self._standing.evaluations + self.pending.taken - self.pending.missing
+        return self.ledger.evaluations + self.pending.taken - self.pending.missing
+
+    def note(self, sentence: str) -> None:
+        """Add a lasting sentence to the message."""
+        self._shared.note(sentence)
+
+    def distrust(self) -> None:
+        """Let no result from before now stand in for a fresh one."""
+        self.ledger.edits += 1
+        self._show(self.ledger)
+
+    def _show(self, ledger: Ledger) -> None:
+        shown = self._shown
+        shown["evaluations"], shown["best"] = ledger.evaluations, ledger.best
+        shown["edits"] = ledger.edits
 
     def ask(self, room: float) -> Trials | None:
         """Up to `room` trials to evaluate, within the budget. Their positions are not a copy."""
         pending = self.pending
-        allowed = self.rules.evaluations - self._standing.evaluations - pending.taken
+        allowed = self.rules.evaluations - self.ledger.evaluations - pending.taken
         if not room or allowed <= 0:
             return None
         if pending.queued is None:
@@ -82,39 +103,40 @@ class Engine:
         """Have the search propose its next batch, unless one is pending, or else end the run."""
         pending, rules = self.pending, self.rules
         while self.stop is None and pending.queued is None and not pending.taken:
-            self.consistent = pending.overlaps = False
-            while pending.proposed >= rules.until:
-                rules.next_stage()
-            ending = rules.by_iterations(self.iterations, self._stall)
-            points = self._search.ask() if ending is None else self._search.conclude()
-            if points is not None:
-                pending.add(points)
-                if not len(points):
-                    self.tell(pending.take(0).fail())
-            elif rules.until < math.inf:
-                rules.next_stage()
-            else:
-                self.stop = ending or stopping.FINISHED
-            self.consistent = True
+            pending.overlaps = False
+            ending = rules.ending(pending.proposed, self.iterations, self._stall)
+            self._shown["is_ending"] = ending is not None
+            if (trials := self._propose()) is None:
+                if rules.until < math.inf:
+                    rules.next_stage()
+                else:
+                    self.stop = ending or stopping.FINISHED
+            elif not trials.size:
+                self._learn(Trials.none(self.plan.space.dimensions, self.ledger.judge))
 
     def _propose_more(self) -> None:
-        """Have the search propose points although earlier ones are still out, if it can."""
-        pending, rules = self.pending, self.rules
+        """Have the search propose trials although earlier ones are still out, if it can."""
+        pending = self.pending
         self._overlap()
-        while pending.proposed >= rules.until:
-            rules.next_stage()
         for _ in range(stopping.IDLE_LIMIT):
-            if self.stop or rules.by_iterations(self._search.iterations, self._stall):
+            if self.stop or self.rules.ending(
+                pending.proposed, self._search.iterations, self._stall
+            ):
                 return
-            self.consistent = False
-            self._standing.awaited = pending.taken
-            points = self._search.ask_more()
-            self._standing.awaited = 0
-            if points is not None and len(points):
-                pending.add(points)
-            self.consistent = True
-            if points is None or len(points):
+            self._shown.update(awaited=pending.taken, is_ending=False)
+            trials = self._propose()
+            self._shown["awaited"] = 0
+            if trials is None or trials.size:
                 return
+
+    def _propose(self) -> Trials | None:
+        self.consistent = False
+        trials = self._search.ask(math.inf)
+        if trials is not None and trials.size:
+            self.ledger.members.add(self.pending.proposed, trials.raw_ids)
+            self.pending.add(trials)
+        self.consistent = True
+        return trials
 
     def _overlap(self) -> None:
         """Stop waiting for a whole batch, and pass on what has landed of it."""
@@ -142,8 +164,9 @@ class Engine:
         """Take the results of points that nobody asked for."""
         self._overlap()
         if self._search.reconsiders and (queued := self.pending.withdraw()):
-            self._search.abandon(queued.fail())
-        self._learn(self.pending.number(trials), are_given=True)
+            self._give_up(queued)
+        self.ledger.members.add(self.pending.proposed, 0)
+        self._learn(self.pending.number(trials.as_given()))
 
     def take_queued(self, position: Floats) -> Trials | None:
         """Hand out the trial at this point, if it has been proposed and is not yet out."""
@@ -155,67 +178,66 @@ class Engine:
         """Give up trials that are out. They use no budget."""
         self._overlap()
         self.pending.land(trials.fail())
-        self._search.abandon(self.pending.release())
+        self._give_up(self.pending.release())
 
-    def _learn(self, trials: Trials, are_given: bool = False) -> None:
+    def _give_up(self, trials: Trials) -> None:
+        trials.fail().source = "abandoned"
+        for part in self.pending.routed(trials):
+            self._search.tell(part)
+
+    def _learn(self, trials: Trials) -> None:
         ledger, search = self.ledger, self._search
         self.consistent = False
-        has_gained = ledger.add(trials, are_given)
-        search.hear(trials) if self.pending.overlaps else search.tell(trials)
-        if search.iterations != self.iterations:
-            self.iterations = search.iterations
+        has_gained = ledger.add(trials)
+        self._shown["evaluations"], self._shown["best"] = ledger.evaluations, ledger.best
+        if self.pending.overlaps:
+            for part in self.pending.routed(trials):
+                search.tell(part)
+        elif trials.size:
+            search.tell(trials.renumber(self.pending.batch_ids))
+        if (iterations := search.iterations) != self.iterations:
+            self.iterations = iterations
             self._stall = 0 if has_gained or self._has_gained else self._stall + 1
             self._has_gained = False
-            ledger.add_row()
+            ledger.add_row(search.answer)
             if self._record_positions:
                 ledger.add_frame(search.population(trials))
         elif has_gained:
             self._has_gained = True
-            ledger.add_row()
+            ledger.add_row(search.answer)
         self._idle = 0 if trials.size else self._idle + 1
         self.consistent = True
-        self.stop = self.rules.after_batch(self._standing, self._idle) or self.stop
+        self.stop = self.rules.after_batch(ledger, self._idle, search) or self.stop
         if self._callback is not None:
             self._call_back()
 
-    def sprint(self, call: BareCall, most: int, is_due: Mask) -> Sprint | None:
+    def _check_rules(self, ledger: Ledger) -> None:
+        self.stop = self.rules.after_batch(ledger, self._idle, self._search) or self.stop
+
+    def run_compiled(self, call: BareCall, most: int, is_due: Mask) -> CompiledIterations | None:
         """Have the backend make up to so many whole iterations, if it can."""
-        search, rules, pending = self._search, self.rules, self.pending
-        is_idle = self.stop is None and pending.queued is None and not pending.taken
-        if not (is_idle and isinstance(search, SwarmSearch) and (flight := search.sprinter(call))):
+        rules, pending, ledger = self.rules, self.pending, self.ledger
+        if self.stop or pending.queued is not None or pending.taken or self._stall >= rules.stall:
             return None
-        swarm, (unseen, keeps) = flight.swarm, self.ledger.room_for_sprint()
-        room = min(
-            unseen, rules.evaluations - self._standing.evaluations, rules.until - pending.proposed
-        )
-        most = int(min(most, room // swarm.particles, rules.iterations - self.iterations))
-        if most < 1 or self._stall >= rules.stall:
-            return None
-        sprint = Sprint(
-            records=np.empty(most),
-            values=np.empty((most if keeps else 1, swarm.particles)),
-            positions=np.empty((most * keeps, *swarm.position.shape)),
-            leader=swarm.leader,
-            best_position=swarm.best_position[swarm.leader][None].copy(),
-            target=rules.target,
-            stall=self._stall,
-            patience=int(min(rules.stall, 2**62)),
-            is_due=is_due,
-        )
+        unseen, keeps = ledger.room_for_compiled()
+        room = min(unseen, rules.evaluations - ledger.evaluations, rules.until - pending.proposed)
+        limits = min(most, rules.iterations - self.iterations), room, keeps, rules.target
+        order = CompiledOrder(call, *limits, self._stall, int(min(rules.stall, 2**62)), is_due)
         self.consistent, started = False, perf_counter()
-        search.sprint(sprint)
-        if sprint.done:
-            self.ledger.add_sprint(sprint, pending.proposed, perf_counter() - started)
-            pending.proposed += sprint.done * swarm.particles
-            self.iterations, self._stall = search.iterations, swarm.stall
-            self.stop = rules.after_batch(self._standing, 0)
+        if (made := self._search.run_compiled(order)) and made.done:
+            pending.proposed += ledger.add_compiled(
+                made, pending.proposed, perf_counter() - started
+            )
+            self.iterations, self._stall = self._search.iterations, made.stall
+            self._show(ledger)
+            self._check_rules(ledger)
         self.consistent = True
-        return sprint
+        return made  # type: ignore[no-any-return]
 
     def _check_midway(self) -> None:
         # A good result ends a run only between batches, or the order of arrival would matter.
         if self.evaluations >= self.rules.evaluations:
-            self.stop = self.rules.after_batch(self.whole_ledger().standing, 0)
+            self._check_rules(self.whole_ledger())
         else:
             self.check_clock()
 
@@ -226,7 +248,7 @@ class Engine:
     def _call_back(self) -> None:
         assert self._callback is not None
         stop = self.stop or self.rules.by_iterations(self.iterations, self._stall)
-        result = self.account(stop).deferred()
+        result = self.snapshot(stop).deferred()
         try:
             if self._callback(result):
                 self.stop = self.stop or stopping.BY_CALLBACK
@@ -240,19 +262,33 @@ class Engine:
         """The ledger as of now, the trials of an unfinished batch included."""
         return self.ledger.including(self.pending.landed())
 
+    def answer(self) -> Best:
+        own = self._search.answer
+        return Best.of(own, 0) if own else self.whole_ledger().best
+
     def result(self, stop: Stop | None = None) -> Result:
-        return self.account(stop).result()
+        return self.snapshot(stop).result()
 
-    def account(self, stop: Stop | None = None) -> Account:
-        ledger = self.whole_ledger()
-        iterations = self.iterations if ledger is self.ledger else self._search.iterations
-        return ledger.account(
-            max(iterations, 0), stop or self.stop or stopping.RUNNING, self._remark()
+    def snapshot(self, stop: Stop | None = None) -> Snapshot:
+        ledger, search, stop = (
+            self.whole_ledger(),
+            self._search,
+            stop or self.stop or stopping.RUNNING,
         )
-
-    def _remark(self) -> str:
-        remarks = self._search.remark(self.evaluations), self.start.remark if self.start else ""
-        return " ".join(filter(None, (*remarks, *self._standing.notes, self.remark)))
+        before = self._shown.copy()
+        self._show(ledger)
+        self._shown.update(awaited=self.pending.missing, is_ending=stop.sound)
+        try:
+            report = search.report()
+        finally:
+            self._shown.update(before)
+        if any(
+            notes := (self.start.remark if self.start else "", *self._shared.notes, self.remark)
+        ):
+            report = report.adding(" ".join(filter(None, notes)))
+        iterations = max(self.iterations if ledger is self.ledger else search.iterations, 0)
+        names = preset_that_ran(self.plan.preset), self._shared.members
+        return ledger.snapshot(iterations, stop, search.answer, report, *names)
 
     def close(self) -> None:
         self._search.close()
@@ -263,36 +299,33 @@ class Engine:
             "ledger": self.ledger.save(),
             "pending": self.pending.save(),
             "search": self._search.save(),
-            "generators": self._rngs.save(),
+            "shared": self._shared.save(),
             "iterations": self.iterations,
             "has_gained": self._has_gained,
             "stall": self._stall,
             "idle": self._idle,
             "seconds": perf_counter() - self.rules.started,
             "stop": self.stop and vars(self.stop),
-            "remark": self._remark(),
+            "report": save_report(self._search.answer, self.snapshot().report),
         }
 
-    @classmethod
-    def resumed(cls, plan: Plan, saved: Saved) -> Engine:
-        """Go on from a saved state, under limits that may have changed."""
-        engine = cls(plan, saved["start"] and Start(**saved["start"]))
-        cls._load(engine, saved)
-        return engine
-
     def _load(self, saved: Saved) -> None:
-        self.ledger.load(saved["ledger"])
+        ledger = self.ledger
         self.pending.load(saved["pending"])
-        self._search.load(saved["search"])
-        self._rngs.load(saved["generators"])
+        if saved["search"] is not None:
+            self._search.load(saved["search"])
+        self._shared.load(saved["shared"])
         self.iterations, self._has_gained = saved["iterations"], saved["has_gained"]
         self._stall, self._idle = saved["stall"], saved["idle"]
         self.rules.started -= saved["seconds"]
-        if self.evaluations >= self.rules.failures:  # the cause may have been mended
+        was_stopped = saved["stop"] == vars(stopping.BY_CALLBACK)
+        if saved["stop"] and not was_stopped and 0 < ledger.failures == ledger.evaluations:
+            self.distrust()  # the cause may have been mended
+        if self.evaluations >= self.rules.failures:
             self.rules.failures += self.evaluations
-        if self.pending.landed() is not None or self._standing.best.position is None:
+        if self.pending.landed() is not None or ledger.best.position is None:
             self._check_midway()
         else:
-            self.stop = self.rules.after_batch(self._standing, self._idle)
-            if self._callback is not None and saved["stop"] == vars(stopping.BY_CALLBACK):
+            self._check_rules(ledger)
+            if self._callback is not None and was_stopped:
                 self._call_back()

@@ -13,7 +13,6 @@ from functools import cached_property
 import numpy as np
 
 from psokit.arrays import Floats, Indices, Saved
-from psokit.engine.distinct import first_rows
 from psokit.problem.dominance import is_undominated, quick_hypervolume
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
@@ -32,7 +31,7 @@ class Front:
     def __init__(self, space: Space, judge: Judge, watches: bool) -> None:
         """If it `watches`, it says of each batch whether that added to the hypervolume."""
         self._space, self._judge, self._watches = space, judge, watches
-        self._sifted = Trials(0, np.empty((0, space.dimensions)), judge).fail()
+        self._sifted = Trials.none(space.dimensions, judge)
         self._waiting: list[Packed] = []
         self._stages: tuple[Stage, ...] = ()
         self._volumes: dict[int, float] = {}  # by the count of stages, once they are asked for
@@ -133,7 +132,7 @@ class FrontSoFar:
         """Each point of the front once, from the best in the first objective."""
         trials = self.sifted[0]
         trials = trials[np.lexsort((trials.ids, *trials.costs.T[::-1]))]
-        return trials[first_rows(self.space, trials.position)]
+        return trials[self.space.first_rows(trials.position)]
 
     @property
     def stages(self) -> tuple[Stage, ...]:

@@ -54,7 +54,7 @@ class HistoryLog:
 
 
 class History:
-    """The best so far: at the start, and after each iteration and each gain of a local search."""
+    """The best so far: at the start, and after each iteration and each gain between two."""
 
     def __init__(self, log: HistoryLog, last: Sequence[float], front: FrontSoFar | None) -> None:
         self._log, self._last, self._front = log, last, front
@@ -86,7 +86,7 @@ class History:
 
     @property
     def positions(self) -> list[Floats]:
-        """The swarm's coordinates in each whole iteration, if `record_positions` was set."""
+        """The population's coordinates in each whole iteration, if `record_positions` was set."""
         return [positions for _, positions in self._log.frames[: self._frame_count]]
 
     @property

@@ -1,26 +1,29 @@
-"""The *ledger* is a run's own account, apart from any search: counts, best, history and trials."""
+"""The *ledger* is a run's own record, apart from any search: counts, best, history and trials."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from psokit.arrays import Floats, Saved
+from psokit.config.assembly import Start
 from psokit.config.model import Config
-from psokit.engine.account import Account
 from psokit.engine.front import Front
 from psokit.engine.history import History, HistoryLog
+from psokit.engine.snapshot import Snapshot
 from psokit.engine.stopping import Stop
-from psokit.engine.trial_log import TrialLog
+from psokit.engine.trial_log import Members, TrialLog
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
-from psokit.problem.uncertainty import Uncertainty
-from psokit.search.task import Best, Standing
-from psokit.swarm.kernels import Sprint
+from psokit.search.compiled import CompiledIterations
+from psokit.search.protocol import Report
+from psokit.search.status import Best
 
 FAILURES_KEPT = 5
 
@@ -35,7 +38,10 @@ class Ledger:
         self.given_ids = 0
         """Trials with lower ids are at points that the user gave."""
         self._given: Trials | None = None  # all so far, while the constraints' units await others
-        self.standing = Standing(noise=0.0 if config.noisy is True else None)
+        self.evaluations = self.failures = 0
+        self.edits = 0
+        """How often the results from before have gone stale."""
+        self.best, self.members = Best(), Members()
         self._failures: list[tuple[Floats, str]] = []
         self._witnesses: list[Trials] = []  # an early trial and a later one, to check a resume by
         self._next_witness = 0
@@ -45,54 +51,73 @@ class Ledger:
         self._front = None
         if self.judge.count > 1:
             self._front = Front(space, self.judge, watches=config.stall is not None)
-            self.standing.best.value = np.full(self.judge.count, np.nan)
+            self.best = Best(value=np.full(self.judge.count, np.nan))
 
-    def add(self, trials: Trials, are_given: bool = False) -> bool:
+    def begin(self, x0: Floats | None, start: Start | None) -> Start | None:
+        """Enter earlier results. Returns the start with all that a search may take as known."""
+        given = (x0,) if start is None else (start.checks, start.x0, start.untried)
+        self.given_ids = sum(len(each) for each in given if each is not None)
+        if start is None:
+            return None
+        for trials in filter(None, (start.known, start.checks)):
+            if trials.judge.widths != self.judge.widths:
+                self.judge.expect(trials.values, trials.judge.widths or ())
+            trials.judge = self.judge
+        parts = [Trials.none(self._space.dimensions, self.judge)]
+        if known := start.known:
+            self.add_known(known)
+            # The cause of a failure may have been mended, so the search is free to try again.
+            parts.append(known[~np.isin(known.ids, list(known.causes))])
+        if start.checks:
+            self.add(start.checks.as_given())
+            parts.append(start.checks)
+        self.edits += start.is_edited
+        return replace(start, known=Trials.join(parts))
+
+    def add(self, trials: Trials) -> bool:
         """Count a batch. Returns whether it holds a new best, or widens the front."""
-        standing = self.standing
         if not trials.size:
             return False
-        standing.evaluations += trials.size
-        if standing.evaluations >= self._next_witness:
+        self.evaluations += trials.size
+        if self.evaluations >= self._next_witness:
             self._add_witness(trials)
         if trials.causes:
             self._add_failures(trials)
-        return self.add_known(trials, are_given)
+        return self.add_known(trials, trials.source == "given")
 
-    def room_for_sprint(self) -> tuple[int, bool]:
+    def room_for_compiled(self) -> tuple[int, bool]:
         """The evaluations that it need not see one by one, and whether it wants their trials."""
-        return self._next_witness - self.standing.evaluations - 1, self._log.why_not is None
+        return self._next_witness - self.evaluations - 1, self._log.why_not is None
 
-    def add_sprint(self, sprint: Sprint, first_id: int, seconds: float) -> None:
-        standing, size, done = self.standing, sprint.values.shape[1], sprint.done
-        if len(sprint.positions):
-            trials = Trials(first_id, np.concatenate(sprint.positions[:done]), self.judge)
-            trials.values, trials.seconds = (
-                sprint.values[:done].reshape(-1, 1),
-                seconds / (done * size),
-            )
+    def add_compiled(self, made: CompiledIterations, first_id: int, seconds: float) -> int:
+        """Returns how many evaluations they were."""
+        size, done = made.values.shape[1], made.done
+        if len(made.positions):
+            trials = Trials(first_id, np.concatenate(made.positions[:done]), self.judge)
+            trials.values = made.values[:done].reshape(-1, 1)
+            trials.seconds = seconds / (done * size)
             self._log.add(trials, batches=done)
         rows = np.zeros((done, 3))
-        rows[:, 0] = standing.evaluations + size * np.arange(1, done + 1)
-        rows[:, 1] = self.judge.sign * sprint.records[:done]
+        rows[:, 0] = self.evaluations + size * np.arange(1, done + 1)
+        rows[:, 1] = self.judge.sign * made.records[:done]
         self._history.numbers.frombytes(rows.tobytes())
-        standing.evaluations += done * size
-        if (cost := sprint.records.item(done - 1)) < standing.best.key[1]:
-            standing.best = Best((0.0, cost), self.judge.sign * cost, sprint.best_position[0])
+        self.evaluations += done * size
+        if (cost := made.records.item(done - 1)) < self.best.key[1]:
+            self.best = Best((0.0, cost), self.judge.sign * cost, made.best_position[0])
+        return int(done * size)
 
     def add_known(self, trials: Trials, are_given: bool = True) -> bool:
         """Take trials without counting them."""
-        self.standing.was_given = are_given
         if self._log.why_not is None and self._unlogged is None:
             self._log.add(trials)
         has_gained = self._keep_best(trials, are_given)
         if self._front is None or self._unlogged is not None:
             return has_gained
-        has_widened = self._front.add(trials, self.standing.evaluations)
-        return has_widened if self.standing.best.key[0] == 0 else has_gained
+        has_widened = self._front.add(trials, self.evaluations)
+        return has_widened if self.best.key[0] == 0 else has_gained
 
     def _keep_best(self, trials: Trials, are_given: bool) -> bool:
-        best, feasibility = self.standing.best, self.judge.feasibility
+        best, feasibility = self.best, self.judge.feasibility
         if trials.constraints is None or feasibility is None:
             row = trials.cheapest()
             if trials.least >= best.key[1] and best.position is not None:
@@ -103,7 +128,7 @@ class Ledger:
             row, key = trials.first()
             if key >= best.key and best.position is not None:
                 return False
-        self.standing.best = Best.of(trials, row)
+        self.best = Best.of(trials, row)
         return True
 
     def _calibrate(self, feasibility: Feasibility, trials: Trials, are_given: bool) -> Trials:
@@ -133,28 +158,26 @@ class Ledger:
             rows = usable[trials.cost[usable].argsort()[[-1, usable.size // 2]]]
             self._witnesses = [self._witnesses[0] if self._witnesses else trials[rows[:1]]]
             self._witnesses.append(trials[rows[1:]])
-            self._next_witness = 8 * self.standing.evaluations
+            self._next_witness = 8 * self.evaluations
 
     def witnesses(self) -> Trials | None:
         """The best trial, a poor one and last an ordinary one; None if none is usable."""
-        best = self.standing.best
+        best = self.best
         if best.position is None or best.key[1] == math.inf:
             return None
         return Trials.join([best.as_trials(self.judge), *self._witnesses])
 
     def _add_failures(self, trials: Trials) -> None:
-        self.standing.failures += len(trials.causes)
+        self.failures += len(trials.causes)
         for key in sorted(trials.causes)[: FAILURES_KEPT - len(self._failures)]:
             position = trials.position[trials.ids == key][0]
             self._failures = [*self._failures, (position, trials.causes[key])]
 
-    def add_row(self) -> None:
-        self._history.numbers.fromlist(self._row())
+    def add_row(self, answer: Trials | None) -> None:
+        self._history.numbers.fromlist(self._row(Best.of(answer, 0) if answer else self.best))
 
-    def _row(self) -> list[float]:
-        standing = self.standing
-        best = standing.answer
-        return [standing.evaluations, 0.0 if self._front else best.value, best.excess]
+    def _row(self, best: Best) -> list[float]:
+        return [self.evaluations, 0.0 if self._front else best.value, best.excess]
 
     def add_frame(self, positions: Floats) -> None:
         self._history.frames.append((len(self._history.numbers) // 3 - 1, positions.copy()))
@@ -164,58 +187,60 @@ class Ledger:
         if trials is None:
             return self
         twin = copy(self)
-        twin.standing, twin.judge = self.standing.copy(), self.judge.copy()
+        twin.judge = self.judge.copy()
         trials = twin._unlogged = trials.copy()  # noqa: SLF001
         trials.judge = twin.judge
         twin.add(trials)
         return twin
 
-    def account(self, iterations: int, stop: Stop, remark: str) -> Account:
-        space, judge, standing, log = self._space, self.judge, self.standing.copy(), self._history
-        front = None
-        if self._front is not None:
-            front = self._front.so_far(standing.evaluations, judge, self._unlogged)
-        is_logged = standing.evaluations <= (log.numbers[-3] if log.numbers else 0)
-        history = History(log, () if is_logged else self._row(), front)
-        kept = self._failures, history, self._log.so_far(space, judge, self._unlogged), front
-        state = iterations, stop, remark, self.origin
-        return Account(self._config, space, judge, standing, *kept, *state)
+    def snapshot(
+        self,
+        iterations: int,
+        stop: Stop,
+        answer: Trials | None,
+        report: Report,
+        preset: str | None,
+        members: Sequence[str],
+    ) -> Snapshot:
+        space, judge, log, unlogged = self._space, self.judge, self._history, self._unlogged
+        best = Best.of(answer, 0) if answer else self.best
+        front = self._front.so_far(self.evaluations, judge, unlogged) if self._front else None
+        is_logged = self.evaluations <= (log.numbers[-3] if log.numbers else 0)
+        history = History(log, () if is_logged else self._row(best), front)
+        trials = self._log.so_far(space, judge, unlogged, self.members, members)
+        counts = self.evaluations, iterations, self.failures, self._failures
+        parts = self._config, space, judge, *counts, history, trials, front
+        return Snapshot(*parts, best, answer is not None, stop, report, preset, self.origin)
 
     def save(self) -> Saved:
-        estimate = self.standing.estimate
         return {
             "judge": self.judge.save(),
-            "evaluations": self.standing.evaluations,
-            "best": self.standing.best.save(),
-            "noise": self.standing.noise,
-            "edits": self.standing.edits,
-            "notes": self.standing.notes,
-            "estimate": estimate and estimate.save(),
+            "evaluations": self.evaluations,
+            "best": self.best.save(),
+            "edits": self.edits,
+            "members": self.members.save(),
             "trials": self._log.save(self.judge),
-            "uncertainty": self.standing.uncertainty and vars(self.standing.uncertainty),
             "given": self._given and self._given.save(),
             "given_ids": self.given_ids,
             "witnesses": [witness.save() for witness in self._witnesses],
-            "failure_count": self.standing.failures,
+            "failure_count": self.failures,
             "failures": self._failures,
             "front": self._front and self._front.save(),
         } | self._history.save()
 
     def load(self, saved: Saved) -> None:
         self.judge.load(saved["judge"])
-        self.standing.evaluations = saved["evaluations"]
-        self.standing.best = Best.load(saved["best"])
-        self.standing.noise = saved["noise"]
-        self.standing.edits, self.standing.notes = saved["edits"], tuple(saved["notes"])
-        self.standing.estimate = saved["estimate"] and Best.load(saved["estimate"])
-        self.standing.uncertainty = saved["uncertainty"] and Uncertainty(**saved["uncertainty"])
-        self.standing.failures = saved["failure_count"]
+        self.evaluations = saved["evaluations"]
+        self.best = Best.load(saved["best"])
+        self.edits = saved["edits"]
+        self.members.load(saved["members"])
+        self.failures = saved["failure_count"]
         self._failures = [(position, cause) for position, cause in saved["failures"]]
         self._log.load(saved["trials"], self.judge)
         self._witnesses = [Trials.load(witness, self.judge) for witness in saved["witnesses"]]
         self._given = saved["given"] and Trials.load(saved["given"], self.judge)
         self.given_ids = saved["given_ids"]
-        self._next_witness = 8 * self.standing.evaluations if self._witnesses else 0
+        self._next_witness = 8 * self.evaluations if self._witnesses else 0
         self._history.load(saved)
         if self._front is not None:
             self._front.load(saved["front"])

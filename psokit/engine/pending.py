@@ -2,13 +2,16 @@
 
 Each is first *queued*, then *out* for evaluation, and then *landed*. They may be taken in any
 pieces and land in any order, and the search still hears of its batch once, in order.
+Their ids count up from 0, as users see them. The search's own ids are kept, to go back with.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from psokit.arrays import Floats, Saved
+from psokit.arrays import Indices, Saved
 from psokit.problem.judge import Judge
 from psokit.problem.trials import Trials
 
@@ -27,25 +30,34 @@ class Pending:
         """Whether results are passed on as they land, and not as a whole batch."""
         self._taken: list[Trials] = []
         self._landed: list[Trials] = []
+        self.batch_ids: int | Indices = 0  # the search's, of the latest batch
+        self._routes: dict[int, int] = {}  # and of each trial, where batches overlap
 
-    def add(self, points: Floats) -> None:
+    def add(self, trials: Trials) -> None:
         first = self.proposed
-        self.proposed = first + len(points)
-        self.queued = Trials(first, points, self._judge)
+        self.proposed = first + trials.size
+        # Asked again, the search may change the array that it proposed.
+        position = trials.position.copy() if self.overlaps else trials.position
+        self.queued = Trials(first, position, self._judge)
+        self.batch_ids = trials.raw_ids
+        if self.overlaps:
+            self._routes.update(zip(range(first, self.proposed), trials.ids.tolist(), strict=True))
+
+    def routed(self, trials: Trials) -> Sequence[Trials]:
+        """Where batches overlap, released trials under the search's ids. Any others are given."""
+        ids = np.array([self._routes.pop(key, -1) for key in trials.ids.tolist()], dtype=np.int64)
+        strangers = trials[ids < 0].as_given() if trials.source != "abandoned" else None
+        return [*filter(None, (trials[ids >= 0].renumber(ids[ids >= 0]), strangers))]
 
     def take(self, most: float) -> Trials:
         """Hand out the first of the queued trials."""
-        trials = self.queued
-        assert trials is not None
-        count = trials.size
-        if count <= most:
-            self.queued = None
-        else:
-            count = int(most)
-            trials, self.queued = trials[:count], trials[count:]
+        assert self.queued is not None
+        trials, self.queued = self.queued, None
+        if most < trials.size:
+            trials, self.queued = trials.split(most)
         self._taken.append(trials)
-        self.taken += count
-        self.missing += count
+        self.taken += trials.size
+        self.missing += trials.size
         return trials
 
     def take_row(self, row: int) -> Trials:
@@ -70,7 +82,7 @@ class Pending:
         """The trials that have results, in order."""
         if len(self._landed) > 1:
             whole = Trials.join(self._landed)
-            self._landed = [whole[whole.ids.argsort()]]
+            self._landed = [whole.in_order()]
         return self._landed[0] if self._landed else None
 
     def release(self) -> Trials:
@@ -90,11 +102,14 @@ class Pending:
             self.overlaps = True
             self._taken = [trials.copy() for trials in self._taken]
             self.queued = self.queued and self.queued.copy()
+            size = self.taken + len(self.queued or ())
+            ids = self.batch_ids + np.arange(size) * isinstance(self.batch_ids, int) if size else ()
+            self._routes = dict(enumerate(np.asarray(ids).tolist(), self.proposed - size))
 
     def number(self, trials: Trials) -> Trials:
         """Give ids to trials that no search proposed."""
         self.proposed += trials.size
-        return trials.renumbered(np.arange(self.proposed - trials.size, self.proposed))
+        return trials.renumber(self.proposed - trials.size)
 
     def out(self) -> Trials | None:
         """The trials that still await their results."""
@@ -115,7 +130,9 @@ class Pending:
     def save(self) -> Saved:
         groups = {"queued": self.queued, "out": self.out(), "landed": self.landed()}
         saved = {name: None if group is None else group.save() for name, group in groups.items()}
-        return {"proposed": self.proposed, "overlaps": self.overlaps, **saved}
+        routes = np.array([*self._routes.items()], dtype=np.int64)
+        own = {"batch_ids": self.batch_ids, "routes": routes}
+        return {"proposed": self.proposed, "overlaps": self.overlaps, **own, **saved}
 
     def load(self, saved: Saved) -> None:
         queued, out, landed = (
@@ -124,5 +141,6 @@ class Pending:
         )
         self.proposed, self.queued = saved["proposed"], next(iter(queued), None)
         self._taken, self._landed, self.overlaps = out, landed, saved["overlaps"]
+        self.batch_ids, self._routes = saved["batch_ids"], dict(saved["routes"].tolist())
         self.missing = sum(map(len, out))
         self.taken = self.missing + sum(map(len, landed))

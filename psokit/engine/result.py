@@ -26,7 +26,7 @@ from psokit.problem.numbers import Unreadable, numbers
 from psokit.problem.space import Space
 from psokit.problem.table import Table, as_values
 from psokit.redaction import shareable_config
-from psokit.search.task import Best
+from psokit.search.status import Best
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Result:
     fun: Any
     """A number, or an array of one for each objective."""
     fun_error: float | None
-    """Under noise `fun` is a mean of fresh evaluations, and this its standard error; else None."""
+    """Where values vary, `fun` is a mean of fresh ones, and this its standard error; else None."""
     nfev: int
     nit: int
     success: bool
@@ -70,6 +70,8 @@ class Result:
     failures: Failures
     history: History
     seed: int
+    preset: str | None
+    """The one that ran. `config` has all that it set."""
     config: Config
     """Fully resolved: `psokit.run(result.config)` repeats the run."""
     constraints: dict[str, float]
@@ -77,9 +79,9 @@ class Result:
     info: dict[str, Any]
     """The `info` of the `Outcome` at `x`."""
     stderr: Any
-    """In a fit, the standard error of each variable, shaped like `x`; else None."""
+    """With `residuals`, the standard error of each variable, shaped like `x`; else None."""
     correlation: Floats | None
-    """In a fit, a row and a column for each variable."""
+    """With `residuals`, a row and a column for each variable."""
     _trials: LoggedTrials
     _front: FrontSoFar | None
     _origin: object
@@ -216,6 +218,7 @@ class Result:
             **({"failures": self.failures.count} if self.failures else {}),
             "nfev": self.nfev,
             "nit": self.nit,
+            "preset": self.preset,
             "seed": self.seed,
         }
         return [(key, str(value)) for key, value in shown.items()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psokit.arrays import Saved
+from psokit.arrays import Indices, Saved
 from psokit.config.model import Config
 from psokit.errors import ConfigError
 from psokit.problem import columns
@@ -18,12 +19,41 @@ from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.table import Table
 from psokit.problem.trials import Packed, Trials
+from psokit.search.task import MEMBER_SHIFT
 
 _MB = 2**20
 _USUAL_LIMIT, _ASKED_LIMIT = 256 * _MB, 4096 * _MB
 _QUICK_LIMIT = 16 * _MB  # beyond this, a vectorized run would notice the time
 _BATCH_BYTES = 300  # for the objects that hold one
 _TURN_ON = "give keep_trials=True from its start"
+
+
+class Members:
+    """Which member proposed each trial: a number for each stretch of ids."""
+
+    def __init__(self) -> None:
+        self._firsts, self._numbers = array("q", [-(2**62)]), array("q", [0])
+
+    def add(self, first: int, own_ids: int | Indices) -> None:
+        """Note a batch, by its first id and by the ids that its search gave it."""
+        if isinstance(own_ids, int):
+            if own_ids >> MEMBER_SHIFT != self._numbers[-1]:
+                self._firsts.append(first)
+                self._numbers.append(own_ids >> MEMBER_SHIFT)
+            return
+        numbers = own_ids >> MEMBER_SHIFT
+        for row in [0, *(np.nonzero(numbers[1:] != numbers[:-1])[0] + 1).tolist()]:
+            self.add(first + row, own_ids.item(row))
+
+    def of(self, ids: Indices, names: Sequence[str]) -> NDArray[Any]:
+        numbers = np.array(self._numbers)[np.searchsorted(self._firsts, ids, side="right") - 1]
+        return np.array(names, dtype=object).take(numbers, mode="clip")
+
+    def save(self) -> Any:
+        return np.array([self._firsts, self._numbers])
+
+    def load(self, saved: Any) -> None:
+        self._firsts, self._numbers = (array("q", row) for row in saved.tolist())
 
 
 class TrialLog:
@@ -60,9 +90,18 @@ class TrialLog:
         else:
             self._batches.append(trials.packed())
 
-    def so_far(self, space: Space, judge: Judge, extra: Trials | None) -> LoggedTrials:
+    def so_far(
+        self,
+        space: Space,
+        judge: Judge,
+        extra: Trials | None,
+        members: Members,
+        names: Sequence[str],
+    ) -> LoggedTrials:
         rest = [] if extra is None else [extra.packed()]
-        return LoggedTrials(self._batches, len(self._batches), rest, space, judge, self.why_not)
+        return LoggedTrials(
+            self._batches, len(self._batches), rest, space, judge, self.why_not, members, names
+        )
 
     def save(self, judge: Judge) -> Saved:
         whole = Trials.unpacked(self._batches, judge) if self._batches else None
@@ -89,18 +128,21 @@ class LoggedTrials:
     space: Space
     judge: Judge
     why_not: str | None
+    members: Members
+    names: Sequence[str]
 
     @cached_property
     def table(self) -> Table:
         if self.why_not is not None:
             raise ConfigError(self.why_not, "trials")
         batches = [*self.batches[: self.count], *self.rest]
-        nothing = Trials(0, np.empty((0, self.space.dimensions)), self.judge).fail()
+        nothing = Trials.none(self.space.dimensions, self.judge)
         trials = Trials.unpacked(batches, self.judge) if batches else nothing
-        return tabulate(trials[trials.ids.argsort(kind="stable")], self.space)
+        trials = trials.in_order()
+        return tabulate(trials, self.space, self.members.of(trials.ids, self.names))
 
 
-def tabulate(trials: Trials, space: Space) -> Table:
+def tabulate(trials: Trials, space: Space, members: NDArray[Any] | None = None) -> Table:
     table: dict[str, NDArray[Any]] = {"id": trials.ids}
     variables, blanks = columns.variable_table(space, trials.position)
     table |= variables
@@ -118,10 +160,12 @@ def tabulate(trials: Trials, space: Space) -> Table:
     status[trials.cost == np.inf] = "unusable"
     status[cause != ""] = "failed"
     table |= {"feasible": trials.violation == 0, "status": status, "cause": cause}
-    table["seconds"] = np.full(len(trials), trials.seconds)
 
     infos = [info or {} for info in ([] if trials.info is None else trials.info)]
     keys = [key for key in dict.fromkeys(k for info in infos for k in info) if key[:1] != "_"]
+    if members is not None:  # its name gives way to any of the user's
+        table[columns.unique(["member"], [*table, *keys], "run")[0]] = members
+    table["seconds"] = np.full(len(trials), trials.seconds)
     for key, name in zip(keys, columns.unique(keys, table, "info"), strict=True):
         table[name] = _as_column([info.get(key) for info in infos])
     return Table(table, blanks)

@@ -25,7 +25,7 @@ from psokit.evaluation.scoring import Attempt, Scorer
 from psokit.problem.judge import Judge
 from psokit.problem.repair import Repair
 from psokit.problem.trials import Results, Trials
-from psokit.swarm.kernels import Sprint
+from psokit.search.compiled import CompiledIterations
 
 # Points are grouped into jobs of about this long. Here, that is how soon the clock and the
 # checkpoint are seen to; in a pool, it hides the cost of a message without idling a worker.
@@ -80,12 +80,12 @@ class Evaluator:
             # Where batches overlap, the search moves on before these positions are done with.
             self._fresh, self.room = trials.copy() if self._is_asynchronous else trials, 0
 
-    def take_over(self, trials: Trials, sprint: Sprint) -> Iterator[Trials]:
-        """Go on with a batch of which a sprint has evaluated the first points, or failed at one."""
-        values = sprint.values[min(sprint.done, len(sprint.values) - 1), : sprint.evaluated]
+    def take_over(self, trials: Trials, made: CompiledIterations) -> Iterator[Trials]:
+        """Go on with a batch in which compiled iterations broke off."""
+        values = made.values[min(made.done, len(made.values) - 1), : made.evaluated]
         results = Results(values[:, None].copy(), seconds=0.0) if len(values) else None
         located = not self._scorer.vectorized
-        failure = None if sprint.error is None else Failure.of(sprint.error, located=located)
+        failure = None if made.error is None else Failure.of(made.error, located=located)
         self.room = 0
         return self._making_room(
             self._settle(_Job(trials, self._config.retries), (results, failure, 0.0))
@@ -136,13 +136,13 @@ class Evaluator:
     def evaluate(self, position: Floats, repair: Repair | None) -> Trials:
         """The results at these positions, apart from any run. Those that need repair fail."""
         trials = Trials(0, position, Judge(self._scorer.signs, self._config.constraints))
-        is_allowed = np.full(len(trials), repair is None or repair.guard.allows(position))
+        is_allowed = np.full(len(trials), repair is None or repair.allows(position))
         parts = [trials[~is_allowed].fail("a broken constraint that has keep_feasible")]
         self.submit(trials[is_allowed] or None)
         while sum(map(len, parts)) < len(position):
             parts += self.collect()
         whole = Trials.join(parts)
-        return whole[whole.ids.argsort()]
+        return whole.in_order()
 
     def drain(self) -> Iterator[Trials]:
         """Start nothing more, and collect the evaluations that are running."""

@@ -93,7 +93,7 @@ class Scorer:
             results = self.read(points, self._objective.batch(points))
             parts.append(Trials(rows, points, judge).fill(results))
         whole = Trials.join(parts)
-        whole = whole[whole.ids.argsort()]
+        whole = whole.in_order()
         widths = () if whole.constraints is None else judge.widths or ()
         return Results(whole.values, whole.constraints, widths, whole.info, 0.0, whole.residuals)
 

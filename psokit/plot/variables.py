@@ -14,7 +14,7 @@ from psokit.engine.result import Result
 from psokit.errors import ConfigError, suggest
 from psokit.plot.curves import drawable, first_objective, scale_for, space_of
 from psokit.plot.style import COLOURS, tidy
-from psokit.problem.columns import variable_columns, variable_names
+from psokit.problem.columns import variable_columns
 from psokit.problem.table import as_text
 from psokit.problem.variables import Choice, Permutation, Subset, Variable
 
@@ -30,7 +30,7 @@ def parameters(
     Of several objectives, it is the first.
     """
     space, table = space_of(result), result.trials
-    known = variable_names(space)
+    known = space.labels
     for name in set(names or ()) - set(known):
         raise ConfigError(f"there is no variable {name!r}. {suggest(name, known)}", "names")
     indices = map(known.index, names) if names else range(len(known))

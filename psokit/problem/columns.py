@@ -19,14 +19,8 @@ FIXED = ("id", "fun", "feasible", "status", "cause", "seconds")
 OUTCOME = "outcome"
 
 
-def variable_names(space: Space) -> list[str]:
-    if space.is_bare:
-        return ["x"]
-    return list(space.names or (f"x{index}" for index in range(len(space))))
-
-
 def variable_columns(space: Space) -> list[str]:
-    return unique(variable_names(space), FIXED, "x")
+    return unique(space.labels, FIXED, "x")
 
 
 def objective_columns(space: Space, objectives: Sequence[str]) -> list[str]:

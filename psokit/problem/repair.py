@@ -53,6 +53,10 @@ class Repair:
         vars(twin.guard)["values"] = lambda points: caller(lambda: values(points))
         return twin
 
+    def allows(self, points: Floats) -> Mask:
+        """Which of these positions need no repair."""
+        return self.guard.allows(points)
+
     def excess(self, points: Floats) -> Floats:
         """The columns of `trials.excess` that are kept, at points that need not be allowed."""
         return self.guard.limits.excess(self.guard.values(points))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from psokit.options.base import explained
 from psokit.problem.arrangements import Arrangement
 from psokit.problem.codings import coding_of
 from psokit.problem.conditions import Conditions
-from psokit.problem.encoding import Coding, OneHot, Whole
+from psokit.problem.encoding import Coding, OneHot, Shaped, Whole
 from psokit.problem.table import as_values
 from psokit.problem.variables import Variable, Variables
 
@@ -83,6 +84,11 @@ class Space:
 
     def __len__(self) -> int:
         return len(self.codings)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """What messages and tables call each variable."""
+        return ["x"] if self.is_bare else list(self.names or (f"x{k}" for k in range(len(self))))
 
     @cached_property
     def owners(self) -> Indices:
@@ -189,6 +195,13 @@ class Space:
         row = np.dtype((np.void, 8 * self.dimensions))
         return self.identities(coordinates).view(row).ravel().tolist()  # type: ignore[return-value]
 
+    def first_rows(self, coordinates: Floats) -> Indices:
+        """The row in which each distinct point first stands, in order."""
+        first: dict[bytes, int] = {}
+        for row, key in enumerate(self.keys(coordinates)):
+            first.setdefault(key, row)
+        return np.array([*first.values()], dtype=np.intp)
+
     @cached_property
     def _identified(self) -> tuple[Indices, list[tuple[Coding, slice]]]:
         """The whole numbers, which are rounded all at once, and the variables that need more."""
@@ -236,6 +249,25 @@ class Space:
         return sorted(
             (owner, side) for side, mask in sides for owner in np.unique(self.owners[mask]).tolist()
         )
+
+    def elements(self) -> tuple[Indices, list[str]]:
+        """Each coordinate's place among the elements of all variables, and the elements' names."""
+        places, labels = np.zeros(self.dimensions, dtype=np.intp), list[str]()
+        for name, coding, block in zip(self.labels, self.codings, self.blocks, strict=True):
+            own = np.flatnonzero(coding.is_free) if isinstance(coding, Shaped) else 0
+            places[block] = len(labels) + own
+            labels += [f"{name}{list(index) or ''}" for index in np.ndindex(coding.shape)]
+        return places, labels
+
+    def shaped(self, numbers: Floats, position: Floats) -> Any:
+        """A number for each of the `elements`, in the form of the point at this position."""
+        shapes = [coding.shape for coding in self.codings]
+        parts = np.split(numbers.copy(), np.cumsum([*map(math.prod, shapes)])[:-1])
+        values = [p.reshape(s) if s else p.item() for p, s in zip(parts, shapes, strict=True)]
+        if self.names is not None:
+            named = zip(self.names, values, strict=True)
+            return dict(compress(named, self.active(position[None])[0]))
+        return values[0] if self.is_bare else np.fromiter(values, object if any(shapes) else float)
 
     # For searches.
 

@@ -54,14 +54,14 @@ class Trials:
     """A batch of trials. Its arrays are for reading."""
 
     __slots__ = (
-        *("_cheapest", "_cost", "_excess", "_ids", "_violation"),
+        *("_cheapest", "_cost", "_excess", "raw_ids", "_violation"),
         *("causes", "constraints", "info", "judge", "position", "seconds", "size", "values"),
-        *("least", "residuals"),
+        *("least", "residuals", "source"),
     )
 
     def __init__(self, ids: int | Indices, position: Floats, judge: Judge) -> None:
         """`ids` may be just the first, if the others follow it."""
-        self._ids, self.position, self.judge = ids, position, judge
+        self.raw_ids, self.position, self.judge = ids, position, judge
         self.size = len(position)
         self.values: Floats = _NO_VALUES
         self.constraints: Floats | None = None
@@ -71,18 +71,26 @@ class Trials:
         self.seconds: Floats | float = math.nan
         self.residuals: Floats | None = None
         """A row for each trial, only in a fit and for a searcher that `uses_residuals`."""
+        self.source = "evaluated"
+        """Or "cached" for results that cost nothing, "given" for those that the search did not ask
+        for, and "abandoned" for trials that have no result and used no budget."""
         self._cost: Floats | None = None
         self._excess: Floats | None = None
         self._violation: tuple[object, Floats] | None = None  # with the scale that it is in
+
+    @staticmethod
+    def none(dimensions: int, judge: Judge) -> Trials:
+        """An empty batch."""
+        return Trials(0, np.empty((0, dimensions)), judge).fail()
 
     def __len__(self) -> int:
         return self.size
 
     @property
     def ids(self) -> Indices:
-        if isinstance(self._ids, int):
-            self._ids = np.arange(self._ids, self._ids + self.size)
-        return self._ids
+        """A number for each, which no other trial of the run has."""
+        ids = self.raw_ids
+        return np.arange(ids, ids + self.size) if isinstance(ids, int) else ids
 
     def fill(self, results: Results) -> Trials:
         """Give these trials their results."""
@@ -195,6 +203,7 @@ class Trials:
 
     def __getitem__(self, rows: Rows) -> Trials:
         part = Trials(self.ids[rows], self.position[rows], self.judge)
+        part.source = self.source
         if len(self.values) == self.size:
             part.values = self.values[rows]
         if self.constraints is not None:
@@ -210,14 +219,58 @@ class Trials:
 
     def copy(self) -> Trials:
         """One that no search can change."""
-        twin = Trials(self._ids, self.position.copy(), self.judge)
+        twin = Trials(self.raw_ids, self.position.copy(), self.judge)
         twin.values, twin.constraints, twin.info = self.values.copy(), self.constraints, self.info
         twin.seconds, twin.causes, twin.residuals = self.seconds, self.causes, self.residuals
+        twin.source = self.source
         return twin
+
+    def as_given(self) -> Trials:
+        """A copy to tell to a search that did not ask for them."""
+        twin = self.copy()
+        twin.source = "given"
+        return twin
+
+    def with_results(self, results: Trials) -> Trials:
+        """A copy of these trials that has the results of as many others."""
+        twin = results.copy().renumber(self.raw_ids)
+        twin.position = self.position.copy()
+        return twin
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def averaged(self, count: int) -> Trials:
+        """One trial for every `count` in a row, with their mean values and constraint values."""
+
+        def mean(table: Floats) -> Floats:  # a column that does not vary keeps its last bit
+            groups = table.reshape(self.size // count, count, table.shape[1])
+            return np.where(
+                (groups == groups[:, :1]).all(axis=1), groups[:, 0], groups.mean(axis=1)
+            )
+
+        means = self[count - 1 :: count]
+        means.values, means.residuals = mean(self.values), None
+        means.constraints = None if self.constraints is None else mean(self.constraints)
+        return means
+
+    def split(self, most: float) -> tuple[Trials, Trials | None]:
+        """Up to so many, and any others."""
+        return (self, None) if self.size <= most else (self[: int(most)], self[int(most) :])
+
+    def in_order(self) -> Trials:
+        """Sorted by their ids."""
+        return self if isinstance(self.raw_ids, int) else self[self.raw_ids.argsort(kind="stable")]
 
     def packed(self) -> Packed:
         arrays = self.position.tobytes(), self.values.tobytes()
-        return self._ids, self.size, arrays, self.constraints, self.info, self.seconds, self.causes
+        return (
+            self.raw_ids,
+            self.size,
+            arrays,
+            self.constraints,
+            self.info,
+            self.seconds,
+            self.causes,
+        )
 
     @staticmethod
     def unpacked(batches: Sequence[Packed], judge: Judge) -> Trials:
@@ -230,15 +283,14 @@ class Trials:
             parts.append(part)
         return Trials.join(parts)
 
-    def renumbered(self, ids: Indices) -> Trials:
-        """The same trials under other ids."""
-        twin = Trials(ids, self.position, self.judge)
-        twin.values, twin.constraints, twin.info = self.values, self.constraints, self.info
-        twin.seconds, twin.residuals = self.seconds, self.residuals
+    def renumber(self, ids: int | Indices) -> Trials:
+        """Give these trials other ids, in place."""
         if self.causes:
-            pairs = zip(self.ids.tolist(), ids.tolist(), strict=True)
-            twin.causes = {new: self.causes[old] for old, new in pairs if old in self.causes}
-        return twin
+            new = Trials(ids, self.position, self.judge).ids.tolist()
+            pairs = zip(self.ids.tolist(), new, strict=True)
+            self.causes = {new: self.causes[old] for old, new in pairs if old in self.causes}
+        self.raw_ids = ids
+        return self
 
     def put(self, rows: Rows, source: Trials, source_rows: Rows) -> None:
         """Overwrite the results in these rows. The arrays must be this batch's own."""

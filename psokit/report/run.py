@@ -18,7 +18,6 @@ from psokit.problem.columns import (
     objective_columns,
     unique,
     variable_columns,
-    variable_names,
 )
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.given import encode_columns, values_of
@@ -34,7 +33,7 @@ _MOST_LISTED = 200
 
 def as_html(run: StoredRun) -> str:
     result, space = run.result, run.space
-    names = variable_names(space)
+    names = space.labels
     column, _ = first_objective(result)
     has_trials = result.has_trials and bool(np.isfinite(result.trials[column]).any())
     found = _importance(run) if has_trials else None

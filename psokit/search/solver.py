@@ -24,7 +24,8 @@ from numpy.typing import ArrayLike
 from psokit.arrays import Floats, Saved
 from psokit.problem.comparing import WORST
 from psokit.problem.trials import Trials
-from psokit.search.searcher import Search, Searcher
+from psokit.search.protocol import BatchSearch, Search
+from psokit.search.searcher import Searcher
 from psokit.search.task import Task
 
 Evaluate = Callable[[ArrayLike], Trials]
@@ -46,14 +47,14 @@ class Solver(Searcher):
         """
 
     def open(self, task: Task, rng: Generator) -> Search:
-        return _SolverSearch(self, task, int(rng.integers(2**63)))
+        return _SolverSearch(task, rng, self)
 
 
 class _Ended(BaseException):
     """Unwinds a solver's loop, past any `except Exception` in it."""
 
 
-class _Turns:
+class _Thread:
     """A solver in its thread. `send` gives it trials, and returns the points that it wants next.
 
     The user's constraints need not be safe on another thread, so the run's own calls them.
@@ -106,40 +107,40 @@ class _Turns:
             self._thread.join(timeout=1)
 
 
-class _SolverSearch(Search):
+class _SolverSearch(BatchSearch):
     """A solver, and the journal of what it was told."""
 
     confines = True
 
-    def __init__(self, solver: Solver, task: Task, seed: int) -> None:
-        self._solver, self._standing = solver, task.standing
-        self._task = replace(task, standing=None)
-        self._begin(seed, task.x0)
+    def __init__(self, task: Task, rng: Generator, solver: Solver) -> None:
+        super().__init__(task, rng)
+        self._solver, self._task = solver, replace(task, status=None)
+        self._begin(int(rng.integers(2**63)), task.x0)
 
     def _begin(self, seed: int, x0: Floats | None) -> None:
         self._seed, self._x0 = seed, x0
-        self._batches = array("q")  # for each batch told: its checksum, and its further columns
+        self._shapes = array("q")  # for each batch told: its checksum, and its further columns
         self._numbers = array("d")  # their values, constraint values and residuals
         self._best_key, self._best, self._rows = WORST, x0, 0  # of the trials that had residuals
-        self._turns = _Turns(self._solver, replace(self._task, x0=x0), seed)
+        self._thread = _Thread(self._solver, replace(self._task, x0=x0), seed)
         # An optimizer that is dropped half way must not leave its thread waiting.
-        self._end = weakref.finalize(self, self._turns.end)
+        self._end = weakref.finalize(self, self._thread.end)
         self._asked: Floats | None = None
         self._told: Trials | None = None
 
-    def ask(self) -> Floats | None:
+    def propose(self) -> Floats | None:
         if self._asked is None and self._end.alive:
-            self._asked = self._turns.send(self._told)
+            self._asked = self._thread.send(self._told)
             if self._asked is None:
                 self._end()
         return self._asked
 
-    def tell(self, trials: Trials) -> None:
+    def learn(self, trials: Trials) -> None:
         if self._asked is None:  # they were asked for before a replay went astray
             return
         residuals = trials.residuals if self._solver.uses_residuals else None
         tables = [np.empty((0, 0)) if t is None else t for t in (trials.constraints, residuals)]
-        self._batches.extend((zlib.crc32(self._asked.data), *(table.shape[1] for table in tables)))
+        self._shapes.extend((zlib.crc32(self._asked.data), *(table.shape[1] for table in tables)))
         for table in (trials.values, *tables):
             self._numbers.frombytes(table.tobytes())
         self._asked, self._told = None, trials
@@ -160,32 +161,32 @@ class _SolverSearch(Search):
         self._end()
 
     def save(self) -> Saved:
-        return {
+        return super().save() | {
             "seed": self._seed,
             "x0": self._x0,
-            "batches": np.array(self._batches).reshape(-1, 3),
+            "batches": np.array(self._shapes).reshape(-1, 3),
             "numbers": np.array(self._numbers),
             "waiting_for": None if self._asked is None else zlib.crc32(self._asked.data),
         }
 
     def load(self, saved: Saved) -> None:
+        super().load(saved)
         self.close()
         self._begin(saved["seed"], saved["x0"])
         if not self._replay(saved):
             # Another version or machine rounds otherwise. The run keeps all that it has found.
             self.close()
             self._begin(saved["seed"] + 1, saved["x0"])
-            if self._standing is not None:
-                self._standing.note(
-                    f"On a resume {self._solver.name!r} did not retrace its steps, as happens on "
-                    "another processor or version. It started anew, and the run kept its results."
-                )
+            self.task.shared.note(
+                f"On a resume {self._solver.name!r} did not retrace its steps, as happens on "
+                "another processor or version. It started anew, and the run kept its results."
+            )
 
     def _replay(self, saved: Saved) -> bool:
         """Returns whether the solver asked for the same points as before."""
         numbers = saved["numbers"]
         for checksum, *widths in saved["batches"].tolist():
-            if (asked := self.ask()) is None or zlib.crc32(asked.data) != checksum:
+            if (asked := self.propose()) is None or zlib.crc32(asked.data) != checksum:
                 return False
             rows = len(asked)
             *tables, numbers = np.split(
@@ -196,8 +197,8 @@ class _SolverSearch(Search):
             trials.constraints, trials.residuals = (
                 table.reshape(rows, -1) if table.size else None for table in tables[1:]
             )
-            self.tell(trials)
+            self.learn(trials)
         if saved["waiting_for"] is None:
             return True
-        asked = self.ask()
+        asked = self.propose()
         return asked is not None and zlib.crc32(asked.data) == saved["waiting_for"]

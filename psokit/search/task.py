@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,129 +14,79 @@ from numpy.typing import ArrayLike
 from psokit.arrays import Floats, Indices, Saved
 from psokit.errors import ConfigError
 from psokit.options.schedule import NO_HORIZON
-from psokit.problem.comparing import WORST, Key
 from psokit.problem.judge import Judge
-from psokit.problem.outcome import Info
 from psokit.problem.repair import Repair
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
-from psokit.problem.uncertainty import Uncertainty
+from psokit.search.generators import Generators
+from psokit.search.status import Status
+
+MEMBER_SHIFT = 44
+"""The bits of a proposed trial's id above these are the number of the member that proposed it."""
 
 
-@dataclass(slots=True)
-class Best:
-    """The best trial of a run."""
+class Shared:
+    """What all the searches of one run share."""
 
-    key: Key = WORST
-    """Its violation and its cost."""
-    value: Any = math.nan
-    """A number, or an array of one for each objective."""
-    position: Floats | None = None
-    constraints: Floats | None = None
-    """Its constraint values."""
-    excess: float = 0.0
-    """The most by which it breaks a constraint, in that constraint's units."""
-    info: Info | None = None
-    is_inferred: bool = False
-    """Whether `constraints` only stand in for values that an old file did not keep."""
-    error: float = math.nan
-    """In an estimate, the standard error of `value`, which is the mean of so many `draws`."""
-    draws: int = 1
-
-    @classmethod
-    def of(cls, trials: Trials, row: int) -> Best:
-        cost, feasibility = trials.cost.item(row), trials.judge.feasibility
-        key = (0.0, cost) if cost < math.inf else WORST
-        best = cls(key, trials.value_in(row), trials.position[row].copy())
-        if trials.constraints is not None and feasibility is not None:
-            best.key, best.constraints = (
-                (trials.violation.item(row), cost),
-                trials.constraints[row].copy(),
-            )
-            best.excess = float(feasibility.beyond_tolerance(trials.excess[row]).max(initial=0.0))
-        if trials.info is not None:
-            best.info = trials.info[row]
-        return best
-
-    def as_trials(self, judge: Judge) -> Trials:
-        assert self.position is not None
-        trial = Trials(0, self.position[None], judge)
-        trial.values = np.array(self.value, ndmin=2)
-        trial.constraints = None if self.constraints is None else self.constraints[None]
-        return trial
+    def __init__(self, seed: int, open_algorithm: Callable[..., Any], kernels: Any = None) -> None:
+        self.generators, self.open_algorithm = Generators(seed), open_algorithm
+        self.kernels = kernels
+        self.proposed = self.swarms = 0
+        self.members = [""]  # by their numbers; the first stands for an old file's
+        self.notes: list[str] = []
 
     def save(self) -> Saved:
-        return {name: getattr(self, name) for name in self.__slots__}
+        own = {key: getattr(self, key) for key in ("proposed", "swarms", "members", "notes")}
+        return own | {"generators": self.generators.save()}
 
-    @classmethod
-    def load(cls, saved: Saved) -> Best:
-        best = cls(**saved)
-        best.key = best.key[0], best.key[1]  # it was saved as a list
-        return best
-
-
-@dataclass
-class Standing:
-    """Where a run stands. The engine keeps it up to date."""
-
-    evaluations: int = 0
-    awaited: int = 0
-    """Trials that are out while a search is asked for more."""
-    failures: int = 0
-    best: Best = field(default_factory=Best)
-    max_evaluations: int | None = None
-    """The present limit, which a resume may have raised."""
-    max_iterations: float = math.inf
-    is_settled: bool = True
-    """False while the result needs further evaluations, so that `target` may not end the run."""
-    uncertainty: Uncertainty | None = None
-    """Of a fit, where it was last measured."""
-    was_given: bool = False
-    """Whether the latest results are of points that the user chose."""
-    is_tested: bool = True
-    """False while it is still to be seen whether the objective is noisy."""
-    noise: float | None = None
-    """If it is noisy, the standard deviation of one value near the best; 0 until that is known."""
-    estimate: Best | None = None
-    """Under noise `best` is only the luckiest trial. This is the point believed best."""
-    edits: int = 0
-    """How often the objective's code has changed. Values from before may not stand in for fresh."""
-    notes: tuple[str, ...] = ()
-    """Sentences for the result's message."""
+    def load(self, saved: Saved) -> None:
+        self.proposed, self.swarms = saved["proposed"], saved["swarms"]
+        self.members, self.notes = (
+            [*saved["members"]],
+            [*dict.fromkeys(saved["notes"] + self.notes)],
+        )
+        self.generators.load(saved["generators"])
 
     def note(self, sentence: str) -> None:
-        self.notes = tuple(dict.fromkeys((*self.notes, sentence)))
+        self.notes += [sentence] * (sentence not in self.notes)
 
-    def copy(self) -> Standing:
-        return Standing(**vars(self))
 
-    @property
-    def answer(self) -> Best:
-        return self.estimate or self.best
+def _no_algorithms(*_: object) -> None:
+    raise RuntimeError("this task belongs to no run")
 
 
 @dataclass(frozen=True)
 class Task:
-    """A problem in real coordinates, as a swarm also sees it."""
+    """A problem in real coordinates, and the run that it is part of."""
 
     space: Space
+    """The variables, and their coordinates."""
     judge: Judge
+    """The run's objectives and constraints."""
     x0: Floats | None
     """Rows to start from. For a polish, the best point so far."""
     budget: int | None
-    """`max_evaluations`, as it was first given."""
+    """The evaluations to plan for: `max_evaluations` as first given, or a share of that."""
     iterations: int | None
-    """The limit on iterations, as it was first given."""
-    standing: Standing | None
+    """Likewise."""
+    status: Status | None = None
     has_residuals: bool = False
     """Whether the cost is a sum of squares."""
     repair: Repair | None = None
     """What keeps points to the constraints that have `keep_feasible`."""
     reach: float | None = None
     """In a descent, how far from `x0` it may have to go, as a share of each range."""
+    known: Trials | None = None
+    """Results from before this search began."""
+    member: str = ""
+    """What the table of trials calls the points of this search."""
+    is_cached: bool = False
+    """Whether a cache above this search spares every repeat."""
+    shared: Shared = field(default_factory=lambda: Shared(0, _no_algorithms), repr=False)
 
     @property
     def dimensions(self) -> int:
+        """The number of coordinates."""
         return self.space.dimensions
 
     @property
@@ -145,6 +96,7 @@ class Task:
 
     @property
     def upper(self) -> Floats:
+        """The hard upper bounds."""
         return self.space.upper
 
     @property
@@ -154,10 +106,12 @@ class Task:
 
     @property
     def range_high(self) -> Floats:
+        """Their high ends."""
         return self.space.range_high
 
     @property
     def span(self) -> Floats:
+        """Their widths."""
         return self.space.span  # type: ignore[no-any-return]
 
     @property
@@ -166,14 +120,14 @@ class Task:
         return self.space.levels
 
     @property
-    def now(self) -> Standing:
-        """The run's `evaluations` and `best` so far."""
-        if self.standing is None:
+    def now(self) -> Status:
+        """Where the run stands."""
+        if self.status is None:
             raise RuntimeError(
                 "a solver is replayed on a resume, so it must keep its own account of the run "
                 "from what `evaluate` returns"
             )
-        return self.standing
+        return self.status
 
     @property
     def progress(self) -> float:
@@ -182,18 +136,43 @@ class Task:
             raise ConfigError(f"a searcher {NO_HORIZON.replace('iterations or ', '')}")
         return min(self.now.evaluations / self.budget, 1.0)
 
+    def for_member(self, name: str, **changes: Any) -> Task:
+        """The task of a search within this one, with other fields such as `x0` or `budget`.
+
+        With no name, its points count as this search's own.
+        """
+        path = [*filter(None, self.member.split("/"))]
+        path += [name] * bool(name and (not path or path[-1].split()[0] != name))
+        return replace(self, member="/".join(path), **changes)
+
+    def showing(self, values: dict[str, Any]) -> Task:
+        """The same, but its `now` shows these values, as they are whenever it is read."""
+        return replace(self, status=Status(values, self.now))
+
     def confine(self, points: ArrayLike, rng: Generator) -> Floats:
         """Proposed points as the run will evaluate them: new rows, within bounds, repaired."""
-        rows = np.array(points, dtype=np.float64, ndmin=2, order="C")
-        if rows.shape[1:] != (self.dimensions,):
+        rows, space = np.array(points, dtype=np.float64, ndmin=2, order="C"), self.space
+        if rows.shape[1:] != (space.dimensions,):
             raise ValueError(
-                f"its points have shape {rows.shape}, not (n, {self.dimensions}): give a row for "
+                f"its points have shape {rows.shape}, not (n, {space.dimensions}): give a row for "
                 "each point"
             )
         if not np.isfinite(rows).all():
             raise ValueError("its points are not finite: look for a division by zero")
-        np.minimum(np.maximum(rows, self.lower, out=rows), self.upper, out=rows)
-        self.space.break_ties(rows, rng)
+        np.minimum(np.maximum(rows, space.lower, out=rows), space.upper, out=rows)
+        space.break_ties(rows, rng)
         if self.repair is not None:
             self.repair(rows)
         return rows
+
+    def as_trials(self, positions: Floats) -> Trials:
+        """Trials with new ids, for `ask` to return. The positions must be confined already."""
+        shared = self.shared
+        first, shared.proposed = shared.proposed, shared.proposed + len(positions)
+        return Trials(self._first_id + first, positions, self.judge)
+
+    @cached_property
+    def _first_id(self) -> int:
+        members = self.shared.members
+        members += [self.member] * (self.member not in members)
+        return members.index(self.member) << MEMBER_SHIFT

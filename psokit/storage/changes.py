@@ -13,7 +13,6 @@ from pathlib import Path
 
 from psokit.config.model import Config
 from psokit.errors import listed
-from psokit.search.task import Standing
 from psokit.storage.fingerprint import Fingerprint, fingerprint
 from psokit.storage.migrations import FORMAT_2_METHOD, format_2_fingerprint
 
@@ -56,9 +55,9 @@ class Watch:
         return _between(self._stored, self._before, self._look())
 
 
-def origin_of(fingerprint: Fingerprint, standing: Standing) -> Fingerprint:
+def origin_of(fingerprint: Fingerprint, edits: int) -> Fingerprint:
     """That of a run's values. If its code was edited on the way, no code matches them all."""
-    return replace(fingerprint, code={"text": "edited"}) if standing.edits else fingerprint
+    return replace(fingerprint, code={"text": "edited"}) if edits else fingerprint
 
 
 def _between(stored: Fingerprint, before: Fingerprint, after: Fingerprint) -> Changes:

@@ -13,7 +13,8 @@ from types import FunctionType
 from typing import Any
 
 from psokit.arrays import Saved
-from psokit.config.model import Config, Role, options_for
+from psokit.config.algorithm import Role
+from psokit.config.model import Config, options_for
 from psokit.storage.data_files import (
     files_under,
     log_files,

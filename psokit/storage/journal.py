@@ -161,6 +161,6 @@ def replay(events: list[Event], engine: Engine) -> None:
             engine.tell(trials)
         else:  # another version or machine proposes other points, but no result is lost
             engine.add(trials)
-            engine.ledger.standing.note(
+            engine.note(
                 "A resume did not retrace the steps in its journal, but kept their results."
             )

@@ -1,4 +1,4 @@
-"""Upgrading the files of earlier releases. Nothing else in psokit knows an old format."""
+"""Upgrading the files of earlier releases. Only `old_searches` knows more of old formats."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import numpy as np
 from psokit.arrays import Floats, Saved, State
 from psokit.config.model import Config
 from psokit.engine.stopping import BY_CALLBACK, Stop
-from psokit.problem.comparing import WORST
 from psokit.problem.constraints import without_code
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.judge import Judge
 from psokit.problem.trials import Results, Trials
 from psokit.storage.digests import code_digest, data_digest, file_digest
 from psokit.storage.fingerprint import Fingerprint
+from psokit.storage.old_searches import engine_from_format_2
 from psokit.storage.replay import Unentered, point_key
 from psokit.swarm.state import PARTICLE_ARRAYS
 
@@ -28,22 +28,10 @@ _ALL_DATA = "an argument or a file"
 
 
 def from_format_2(content: Saved) -> Saved:
-    """A checkpoint's content. Its searches are nested, and each is known by its keys."""
-    engine = content["engine"]
-    engine["ledger"] |= {"edits": 0, "notes": ()}
-    search = engine["search"]
-    while "main" in search or "search" in search:
-        if "quiet_since" in search:  # a fit's measurement
-            search["best"] = None
-        elif "counts" in search:  # the test for noise
-            rows, patience, tests, _ = search["counts"]
-            search["counts"] = rows, patience, tests, tests, 0
-            search |= {"spread": None, "keys": (WORST, WORST), "is_tested": not rows}
-        elif "held" in search:  # the cache
-            search["edits"] = 0
-        search = search["main" if "main" in search else "search"]
+    """A checkpoint's content."""
     digests = fingerprint_from_format_2(**content["fingerprint"])
-    return content | {"fingerprint": digests.save()}
+    engine = engine_from_format_2(content["engine"], content["config"])
+    return content | {"fingerprint": digests.save(), "engine": engine}
 
 
 def fingerprint_from_format_2(
@@ -77,10 +65,12 @@ def as_format_1_had(stored: Saved, today: Saved) -> Saved:
     Both are resolved configs. Stored runs go on without the additions.
     """
     earlier: Saved = {"noisy": None} if stored.get("noisy") is None else {}
+    if stored.get("opening") is None and (today["opening"] or {}).get("name") == "chain":
+        earlier["opening"] = None
     old, restart = stored.get("restart") or {}, today["restart"] or {}
     if "roles" in old and "descents" not in old and len(restart.get("alternatives", ())) > 3:
         earlier |= {"restart": old, "opening": None}
-        if today["opening"] is not None:
+        if today["opening"] is not None and today["opening"]["name"] != "chain":
             earlier["polish"] = stored["polish"]
         if today["initializer"].get("tries") and stored["velocity"]["name"] == "learned-axes":
             earlier |= {key: stored[key] for key in ("initializer", "particles", "velocity")}

@@ -32,7 +32,7 @@ def _variable_cells(sheet: Sheet, space: Space) -> list[Sequence[Any] | None]:
     own = columns.variable_columns(space)
     taken = {*own, *columns.FIXED}
     found = [sheet.find(column, taken) for column in own]
-    for index, name in enumerate(columns.variable_names(space)):
+    for index, name in enumerate(space.labels):
         if found[index] is None and name not in (own[index], "fun", "id"):  # as a person names it
             found[index] = sheet.find(name, taken)
     return found

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from psokit.config.model import Config
+from psokit.config.plan import preset_that_ran
 from psokit.engine import stopping
 from psokit.engine.ledger import Ledger
 from psokit.engine.pending import Pending
@@ -16,6 +17,7 @@ from psokit.problem.constraints import without_code
 from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
+from psokit.search.protocol import Report
 from psokit.storage.changes import origin_of
 from psokit.storage.checkpoint import read_checkpoint, reading
 from psokit.storage.fingerprint import Fingerprint
@@ -51,7 +53,7 @@ def read_run(place: Path) -> StoredRun:
         space = Space(read_variables(options["space"]))
         ledger = Ledger(config, space, (0, False, True))
         ledger.load(saved["ledger"])
-        ledger.origin = origin = origin_of(stored.fingerprint, ledger.standing)
+        ledger.origin = origin = origin_of(stored.fingerprint, ledger.edits)
         pending = Pending(ledger.judge)
         pending.load(saved["pending"])
         later = [trials_of(event, ledger.judge) for event in stored.journal if "ids" in event]
@@ -59,7 +61,11 @@ def read_run(place: Path) -> StoredRun:
         ledger = ledger.including(Trials.join(parts) if parts else None)
         stop = stopping.Stop(**saved["stop"]) if saved["stop"] and not later else stopping.RUNNING
         iterations = max(saved["iterations"] + bool(parts), 0)
-        result = ledger.account(iterations, stop, saved["remark"]).result()
+        answer, report = saved["report"]["answer"], Report(**saved["report"]["report"])
+        answer, preset = answer and Trials.load(answer, ledger.judge), stored.earlier.preset
+        names = preset_that_ran(preset), saved["shared"]["members"]
+        result = ledger.snapshot(iterations, stop, answer, report, *names).result()
     out = 0 if later else pending.missing
-    state = out, stop != stopping.RUNNING, origin
-    return StoredRun(result, options, space, ledger.witnesses(), *state)
+    return StoredRun(
+        result, options, space, ledger.witnesses(), out, stop != stopping.RUNNING, origin
+    )

@@ -58,7 +58,7 @@ class Jobs:
         try:
             loop = Loop(config.model_copy(update={**options, "keep_trials": False}))
             result = loop.run()
-            row = _row(result, goal, loop.engine.account().front)
+            row = _row(result, goal, loop.engine.snapshot().front)
             row["witnesses"] = as_table(loop.engine.whole_ledger().witnesses())
         except Exception as error:
             cause = str(error) if isinstance(error, PsokitError) else summarise(error)

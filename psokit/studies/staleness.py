@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from psokit.config.model import Config, Role, options_for
+from psokit.config.algorithm import Role
+from psokit.config.model import Config, options_for
 from psokit.config.resolve import make_plan
 from psokit.errors import ConfigError, ObjectiveError
 from psokit.evaluation.evaluator import Evaluator

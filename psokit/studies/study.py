@@ -15,11 +15,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from psokit.config.algorithm import Role
 from psokit.config.formats import read_file, with_option
-from psokit.config.model import Config, Role, options_for
+from psokit.config.members import BASE_PRESET
+from psokit.config.model import Config, options_for
 from psokit.config.plan import Plan
 from psokit.config.registry import load_registry
-from psokit.config.resolve import BASE_PRESET, make_plan
+from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, suggest
 from psokit.evaluation.scoring import Scorer

@@ -16,6 +16,9 @@ from psokit.problem.space import Space
 from psokit.problem.trials import Trials
 from psokit.swarm.kernels import Kernels
 
+MAX_SWARM_SIZE = 200_000_000
+"""The most particles × coordinates. A run holds several arrays of this size, 1.6 GB each."""
+
 PARTICLE_ARRAYS = (
     *("position", "velocity", "best_position", "cost", "violation"),
     *("best_cost", "best_violation", "improved", "active"),

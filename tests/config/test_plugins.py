@@ -103,7 +103,7 @@ def test_new_plugins_install_list_run_and_pass_their_tests(cli):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    kinds = (*KINDS, "solver")
+    kinds = (*KINDS, "solver", "wrapper")
     folders = [f"./my-{kind}" for kind in kinds]
     for kind, folder in zip(kinds, folders, strict=True):
         cli("new-plugin", folder, "--kind", kind)
@@ -116,7 +116,7 @@ def test_new_plugins_install_list_run_and_pass_their_tests(cli):
         f"import psokit\nfor f in {folders}: assert psokit.run(f + '/example.toml').success",
     )
     run("each")
-    assert "10 passed" in run("pytest", *folders)
+    assert "11 passed" in run("pytest", *folders)
     assert "not empty" in cli("new-plugin", folders[0], code=2).stderr
     assert not list(Path(sys.prefix).glob("lib/*/site-packages/psokit_my_*"))
 

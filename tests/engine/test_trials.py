@@ -42,7 +42,7 @@ def test_there_is_a_row_for_every_call_in_the_users_own_values():
     assert "polish took" in result.message
     assert table.columns == [
         *("id", "rate", "k", "kind", "fun", "load", "outcome[0]", "feasible", "status", "cause"),
-        *("seconds", "k2", "note", "curve"),
+        *("member", "seconds", "k2", "note", "curve"),
     ]
     assert table["id"].tolist() == list(range(400))
     for row, call in zip(table.rows(), calls, strict=True):
@@ -55,7 +55,7 @@ def test_there_is_a_row_for_every_call_in_the_users_own_values():
             assert row["feasible"] == (row["load"] <= 4 and call["k"] >= 2)
     assert result.constraints == {"load": 2 * result.x["rate"], "outcome[0]": 0}
     assert result.info == {"k2": 4, "note": "=a", "curve": [result.x["rate"], 1]}
-    assert table.to_pandas().shape == (400, 14)
+    assert table.to_pandas().shape == (400, 15)
 
 
 def test_the_table_is_the_same_on_workers_and_whole_after_resumes():

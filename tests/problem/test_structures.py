@@ -49,7 +49,10 @@ def every_kind(w, gain, floor, counts, bits, order, crew, kind, **tree):
 
 
 def same(first, second):
-    plain = [{k: v for k, v in r.to_dict().items() if k != "config"} for r in (first, second)]
+    plain = [
+        {k: v for k, v in r.to_dict().items() if k not in ("config", "preset")}
+        for r in (first, second)
+    ]
     for each in plain:
         each["message"] = re.sub(r" The resume checked[^.]*\.", "", each["message"])
     return plain[0] == plain[1]

@@ -13,7 +13,7 @@ import psokit
 EXPECTED = json.loads((FORMAT_2 / "expected.json").read_text())
 SAVED = {"checkpoint": "run.npz", "resume": True}
 # The others use matrix products or SciPy, which round as the machine does.
-ARITHMETIC = ["swarm", "swarm-equality", "swarm-restarts", "searcher", "cache", "known"]
+ARITHMETIC = ["swarm", "swarm-equality", "swarm-restarts", "searcher"]
 
 
 def load(name, ending=""):
@@ -31,6 +31,15 @@ def resume(name):
 @pytest.mark.parametrize("name", ARITHMETIC)
 def test_a_golden_run_keeps_its_bits_and_its_checkpoint_ends_as_it_does(name):
     assert summary(whole_run(name)) == summary(resume(name)) == EXPECTED[name]["whole"]
+
+
+@pytest.mark.parametrize("name", ["cache", "known"])
+def test_a_combined_run_keeps_its_bits_and_its_checkpoint_begins_anew_with_no_repeat(name):
+    assert summary(whole_run(name)) == EXPECTED[name]["whole"]
+    result = resume(name)
+    points = [(row["x0"], row["x1"], row["x2"]) for row in result.trials.rows()]
+    assert "began anew" in result.message
+    assert name == "known" or len(set(points)) == len(points)
 
 
 @pytest.mark.parametrize("name", STACKS)

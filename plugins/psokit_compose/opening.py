@@ -1,0 +1,61 @@
+"""An *opening* is a search that goes first. The main one then starts from its best point."""
+
+import math
+from typing import Any
+
+from numpy.random import Generator
+
+import psokit
+from psokit_compose.members import starts_after
+
+_OPENING, _MAIN = "opening", "main"
+
+
+def with_opening(
+    open_main: psokit.Opener, algorithm: psokit.Algorithm, task: psokit.Task, rng: Generator
+) -> psokit.Search:
+    return _Opening(task, rng, open_main, algorithm) if algorithm.opening else open_main(task)
+
+
+class _Opening(psokit.Turns):
+    """As many of its points as the swarm has particles are an iteration."""
+
+    keeps = ("_proposed",)
+    usual = _MAIN
+
+    def __init__(
+        self, task: psokit.Task, rng: Generator, open_main: psokit.Opener, algorithm: Any
+    ) -> None:
+        super().__init__(task, rng)
+        self._open_main, self._searcher = open_main, algorithm.opening
+        self._particles: int = algorithm.particles or 1
+        self._proposed = 0
+        self.begin(_OPENING, most=self._searcher.reserve(task, task.budget) - task.now.evaluations)
+
+    def open_member(self, name: str, **start: Any) -> psokit.Search:
+        if name == _MAIN:
+            return self._open_main(self.task.for_member("", **start))
+        searcher, task = self._searcher, self.task.showing({"max_iterations": math.inf})
+        return psokit.Share(
+            task, self.rng, lambda own: searcher.begin(own, self.rng), start["most"]
+        )
+
+    @property
+    def iterations(self) -> int:
+        later = self.members[_MAIN].iterations + 1 if _MAIN in self.members else 0
+        return (self._proposed - 1) // self._particles + later
+
+    def ask(self, room: float) -> psokit.Trials | None:
+        if _OPENING in self.members:
+            if (trials := self.ask_member(_OPENING, room)) is not None or self.task.now.is_ending:
+                self._proposed += len(trials or ())
+                return trials
+            x0 = starts_after(self.members[_OPENING])
+            self.end(_OPENING)
+            self.begin(_MAIN, x0=None if x0 is None else x0[: self._particles])
+        return self.ask_member(_MAIN, room)
+
+    def report(self) -> psokit.Report:
+        spent = self.spent.get(_OPENING, 0) * (_MAIN in self.members)
+        remark = f"The opening took {psokit.counted(spent, 'evaluation')}."
+        return super().report().adding(remark * bool(spent))

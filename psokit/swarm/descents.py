@@ -1,0 +1,114 @@
+"""A swarm that takes turns with the local searches that its restart plan orders."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from psokit.arrays import Saved
+from psokit.errors import counted
+from psokit.problem.trials import Trials
+from psokit.search.blame import blame
+from psokit.search.protocol import Report, Search
+from psokit.search.searcher import Searcher
+from psokit.search.task import Task
+from psokit.search.turns import Turns
+from psokit.swarm.search import SwarmSearch
+from psokit.swarm.strategies import Descent
+
+SWARM, DESCENT = "swarm", "descent"
+
+
+class WithDescents(Turns):
+    """With no `local_search`, or under noise, each descent ends at once."""
+
+    usual = SWARM
+
+    def __init__(
+        self,
+        task: Task,
+        rng: Generator,
+        open_swarm: Callable[[], SwarmSearch],
+        local_search: Searcher | None,
+    ) -> None:
+        super().__init__(task, rng)
+        self._open_swarm, self._local_search = open_swarm, local_search
+        self._descent: Descent | None = None
+        self.begin(SWARM)
+
+    def open_member(self, name: str, **start: Any) -> Search:
+        if name == SWARM:
+            self._swarm = self._open_swarm()
+            return self._swarm
+        assert self._local_search is not None
+        task = self.task.for_member(self._local_search.name, known=None, **start)
+        return self._local_search.open_checked(task, self.task.shared.generators["descent"])
+
+    def ask(self, room: float) -> Trials | None:
+        if self.task.now.is_ending:
+            return None
+        trials = self._descend(room) if self._descent else None
+        if trials is not None and (trials or not self.awaits(DESCENT)):
+            return trials
+        trials, swarm = self._swarm.ask(room), self._swarm
+        if (order := swarm.descent) is None:
+            return trials
+        self._end_descent()
+        swarm.descent, self._descent = None, replace(order, start=np.array(order.start, float))
+        if self._local_search is not None:
+            x0 = self._descent.start.clip(self.task.lower, self.task.upper)[None]
+            self.begin(DESCENT, x0=x0, reach=order.reach)
+        if trials or (trials := self._descend(room)) is not None:
+            return trials
+        return swarm.ask(room, may_restart=False)
+
+    def _descend(self, room: float) -> Trials | None:
+        most = self._swarm.room_for_descent()
+        is_over = DESCENT not in self.members or self.task.now.noise is not None or most < 1
+        if (trials := None if is_over else self.ask_member(DESCENT, min(room, most))) is None:
+            self._end_descent()
+        else:
+            self._swarm.count_descent(trials.size)
+        return trials
+
+    def learn(self, name: str, trials: Trials) -> None:
+        if name == DESCENT and (descent := self._descent) is not None:
+            self._swarm.count_descent(0)
+            descent.evaluations += trials.size
+            descent.position = trials.position[-1].copy()
+            row, key = trials.first()
+            if key < descent.best:
+                descent.best, descent.best_position = key, trials.position[row].copy()
+            if not (self.awaits(DESCENT) or self._watch(descent)):
+                self._end_descent()
+
+    def _end_descent(self) -> None:
+        self.end(DESCENT)
+        descent, self._descent = self._descent, None
+        if descent is not None:
+            descent.has_ended = True
+            self._watch(descent)
+
+    def _watch(self, descent: Descent) -> bool:
+        swarm = self._swarm
+        assert swarm.restart is not None
+        try:
+            return swarm.restart.watch(swarm.swarm, descent, swarm.restart_state)
+        except Exception as error:
+            blame(swarm.restart, error)
+
+    def report(self) -> Report:
+        spent = self.spent.get(DESCENT, 0)
+        return Report(f"Local searches took {counted(spent, 'evaluation')}." * bool(spent))
+
+    def save(self) -> Saved:
+        return super().save() | {"descent": self._descent and vars(self._descent)}
+
+    def load(self, saved: Saved) -> None:
+        super().load(saved)
+        if descent := saved["descent"]:
+            self._descent = Descent(**descent | {"best": tuple(descent["best"])})
