@@ -15,6 +15,7 @@ INTERNAL = {
     "Best": "of is_inferred save load",
     "Feasibility": "widths calibrate beyond_tolerance sizes_of_given sizes_after_given",
     "Judge": "signs widths expect",
+    "Repair": "__init__ guard",
     "Space": "codings is_array blocks has_ties matrix flat groups every_point on_bounds break_ties",
     "Swarm": "remember_position has_nan fade adopt",
     "Search": "run_compiled",
@@ -98,7 +99,8 @@ def members_of(node: ast.ClassDef) -> Iterator[tuple[ast.stmt, str]]:
             for statement, text in with_notes(member.body):
                 targets = getattr(statement, "targets", [getattr(statement, "target", ast.Pass())])
                 for part in (part for target in targets for part in ast.walk(target)):
-                    if isinstance(part, ast.Attribute) and ast.unparse(part.value) == "self":
+                    is_set = isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store)
+                    if is_set and ast.unparse(part.value) == "self":
                         yield ast.Name(part.attr), text
 
 

@@ -28,6 +28,7 @@ from psokit.options.strategy import Strategy
 from psokit.problem.arguments import BareCall, Call, Calling
 from psokit.problem.comparing import are_single_precision
 from psokit.problem.constraints import Constraint
+from psokit.problem.differences import Stencil, fitted_slopes, forward_slopes
 from psokit.problem.feasibility import Feasibility
 from psokit.problem.judge import Judge
 from psokit.problem.numbers import WrongCount
@@ -82,10 +83,10 @@ __all__ = [
     "ObjectiveError", "Once", "Opener", "Optimizer", "Outcome", "Parts", "Permutation",
     "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Repair", "Report", "Restart",
     "Result", "Saved", "Schedule", "Search", "Searcher", "Share", "Solver", "Space", "State",
-    "Status", "Strategy", "Subset", "Suggestion", "Swarm", "SwarmSearcher", "Table", "Task",
-    "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob", "WrongCount", "abandoned",
-    "are_single_precision", "compare", "counted", "hookimpl", "import_extra", "listed",
-    "load_results", "maximize", "minimize", "redact", "run",
+    "Status", "Stencil", "Strategy", "Subset", "Suggestion", "Swarm", "SwarmSearcher", "Table",
+    "Task", "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob", "WrongCount", "abandoned",
+    "are_single_precision", "compare", "counted", "fitted_slopes", "forward_slopes", "hookimpl",
+    "import_extra", "listed", "load_results", "maximize", "minimize", "redact", "run",
 ]  # fmt: skip
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from psokit import Floats, Indices, Mask, Repair, Space, Trials, listed
+from psokit import Floats, Indices, Mask, Repair, Space, Stencil, Trials, fitted_slopes, listed
 
 _STEP = 1e-4  # of each coordinate's size: long enough to stand out from an ODE solver's error
 _FLAT = 1e-10  # a smaller singular value is rounding
@@ -59,10 +59,8 @@ def _steps(space: Space, position: Floats, earlier: Uncertainty | None) -> Float
 
 def stencil(space: Space, position: Floats, earlier: Uncertainty | None) -> Floats:
     """The position, and then a step up and a step down in each free coordinate."""
-    free = space.free(position)
-    steps = np.zeros((len(free), space.dimensions))
-    steps[np.arange(len(free)), free] = _steps(space, position, earlier)[free]
-    return np.vstack((position, position + steps, position - steps))
+    steps = _steps(space, position, earlier)
+    return Stencil(position, position + steps, position - steps, space.free(position)).points
 
 
 @np.errstate(all="ignore")
@@ -89,7 +87,7 @@ def measure(
 
     moves = ((trials.position[1:] - position) / steps)[:, free]
     residuals, changes = trials.residuals[0], trials.residuals[1:] - trials.residuals[0]
-    slopes = _slopes(moves, changes)
+    slopes = fitted_slopes(moves, changes)
     strengths = np.linalg.norm(slopes, axis=0)
     # A parameter may be tiny beside its range, and yet far from zero as the data see it.
     room = np.minimum(position - space.lower, space.upper - position) / steps
@@ -147,12 +145,6 @@ def _without_errors(found: Uncertainty, cause: str) -> Uncertainty:
     return replace(found, remark=f"There are no standard errors, since {cause}.")
 
 
-def _slopes(moves: Floats, changes: Floats) -> Floats:
-    """By regression, which is a central difference wherever a step went both ways."""
-    slopes: Floats = changes.T @ np.linalg.pinv(moves, rtol=1e-3).T
-    return slopes
-
-
 def _bends(moves: Floats, changes: Floats) -> Floats:
     """0 where the steps were uneven, or the residuals change alike in both directions."""
     up, down = np.split(changes, 2)
@@ -166,7 +158,7 @@ def _binding(
 ) -> Floats:
     """The normals of the constraints that are equalities, or within a step of their limits."""
     excess, feasibility = trials.excess, trials.judge.feasibility
-    normals = _slopes(moves, np.nan_to_num(excess[1:] - excess[0], posinf=0.0, neginf=0.0))
+    normals = fitted_slopes(moves, np.nan_to_num(excess[1:] - excess[0], posinf=0.0, neginf=0.0))
     if repair is not None and feasibility is not None:  # no trial has crossed these
         normals[feasibility.kept] = (repair.slopes(trials.position[:1])[0] * steps)[:, columns]
     lengths = np.linalg.norm(normals, axis=1)

@@ -64,13 +64,15 @@ class _Residuals:
 
     def jacobian(self, at: psokit.Floats) -> psokit.Floats:
         """SciPy asks for it right after the residuals at the same point."""
-        point, task = self._point(at), self._task
-        steps = _STEP * task.space.sizes(point)
-        points = point + np.diag(np.where(point + steps <= task.upper, steps, -steps))[self._free]
-        if (residuals := self._residuals(points)) is None:
-            raise Exhausted
-        taken = (points - point)[:, self._free].diagonal() / self._unit
-        slopes = (residuals - self._latest).T / (taken * self._size)
+
+        def usable(points: psokit.Floats) -> psokit.Floats:
+            if (residuals := self._residuals(points)) is None:
+                raise Exhausted
+            return residuals
+
+        points, values, free = self._point(at)[None], self._latest[None], self._free
+        (slopes,) = psokit.forward_slopes(usable, points, values, free, self._task.space, _STEP)
+        slopes = slopes[:, free] * self._unit / self._size
         slopes[~(np.abs(slopes) < _AWFUL)] = 0.0
         if not slopes.any():
             raise Exhausted
@@ -85,7 +87,7 @@ class _Residuals:
             trials = self._evaluate(points)
             if trials.residuals is not None or (trials.cost == np.inf).all():
                 return trials.residuals
-            # The run recalls only the costs of points that it knows, so ask for their neighbours.
+            # The cache has only the costs of known points, so ask for their neighbours.
             gap = np.spacing(np.abs(points)) * np.sign(middle - points + 1e-300) * 8**attempt
             points = points.copy()
             points[:, free] += gap[:, free]

@@ -85,8 +85,8 @@ class Vicinity:
     def _needs_repair(self, at: psokit.Floats, step: psokit.Floats) -> bool:
         if (repair := self._task.repair) is None:
             return False
-        around = self._points(np.vstack((at, at + np.diag(step), at - np.diag(step))))
-        return not repair.guard.allows(around).all()
+        around = self._points(psokit.Stencil(at, at + step, at - step).points)
+        return not repair.allows(around).all()
 
     def _least_step(self, at: psokit.Floats) -> psokit.Floats:
         return 64 * np.spacing(np.abs(self._start + at * self._unit)) / self._unit  # type: ignore[no-any-return]
@@ -102,31 +102,25 @@ class Vicinity:
         blocks, most = [], min(DENSE_LIMIT, _MOST_NUMBERS // len(self._origin) + 1)
         for first in range(0, self.size, most):
             chosen = np.arange(first, min(first + most, self.size))
-            # The point itself goes first, since SciPy will want it next.
-            points, rows = np.empty((1 + 2 * len(chosen), self.size)), 1 + chosen - first
-            points[:] = at
-            points[rows, chosen], points[rows + len(rows), chosen] = ahead[chosen], behind[chosen]
-            table = self._table(self._visit(points))
-            blocks.append((table[rows] - table[rows + len(rows)]).T / (ahead - behind)[chosen])
+            stencil = psokit.Stencil(at, ahead, behind, chosen)  # SciPy will want its centre next
+            blocks.append(stencil.slopes(self._table(self._visit(stencil.points))))
         return np.hstack(blocks)
 
     def _by_regression(self, at: psokit.Floats, step: psokit.Floats) -> psokit.Floats:
         """For points that may be repaired, and so differ in more than one variable."""
         repair = self._task.repair
         assert repair is not None
-        centre = self._steps_taken(self._visit(at[None]), at[None])
-        steps = np.vstack((centre, centre + np.diag(step), centre - np.diag(step))).clip(
-            *self.bounds
-        )
+        (centre,) = self._steps_taken(self._visit(at[None]), at[None])
+        steps = psokit.Stencil(centre, centre + step, centre - step).points.clip(*self.bounds)
         keys = self._visit(steps)
         table, taken = self._table(keys), self._steps_taken(keys, steps)
         moves, rises = (taken - taken[0]) / step, table - table[0]
         is_sound = np.isfinite(rises).all(axis=1) & (np.abs(moves).max(axis=1) < 100)
-        slopes = (np.linalg.pinv(moves[is_sound], rtol=1e-3) @ rises[is_sound]).T / step
+        slopes = psokit.fitted_slopes(moves[is_sound], rises[is_sound]) / step
         if self.feasibility is not None:
             own = repair.slopes(self._points(at[None]))[0]
             slopes[1:][self.feasibility.kept] = own[:, self._free] * self._unit
-        return slopes  # type: ignore[no-any-return]
+        return slopes
 
     def _points(self, steps: psokit.Floats) -> psokit.Floats:
         moved = np.minimum(np.maximum(self._start + steps * self._unit, self._lower), self._upper)

@@ -18,14 +18,14 @@ def constrained_minimum(
     """Search from the origin. `functions` gives the cost and each excess, for rows of points."""
     from scipy import optimize
 
-    origin, identity = np.zeros(len(lower)), np.eye(len(lower))
-    stencil = _STEP * np.vstack((origin, identity, -identity))
+    origin = np.zeros(len(lower))
+    stencil = psokit.Stencil(origin, origin + _STEP, origin - _STEP)
 
     def differences(point: psokit.Floats) -> psokit.Floats:
         """A row for each function: its value, and then its slopes."""
-        rows = functions(point + stencil)
-        slopes = (rows[1 : len(point) + 1] - rows[len(point) + 1 :]) / (2 * _STEP)
-        return np.vstack((rows[0], slopes)).T.copy()  # SLSQP misreads a gradient with strides
+        rows = functions(point + stencil.points)
+        # The copy is in row order, since SLSQP misreads a gradient with strides.
+        return np.column_stack((rows[0], stencil.slopes(rows))).copy()
 
     scale = np.linalg.norm(differences(origin)[:, 1:], axis=1, keepdims=True)
     scale[scale < 1e-9] = 1.0

@@ -18,12 +18,14 @@ from psokit.arrays import Floats, Mask
 from psokit.errors import ConfigError
 from psokit.problem import projection
 from psokit.problem.checks import Check
+from psokit.problem.differences import forward_slopes, secant_slopes
 from psokit.problem.guard import Guard
 from psokit.problem.space import Space
 
 _ANCHORS = 32
 _HALVINGS = 18  # of the logarithm of the way to an anchor
 _NEWTON_STEPS = 25
+_STEP = 1e-7  # of a difference, as a share of each coordinate's size
 _MARGIN = 1e-14  # of the terms of an inequality, so that no rounding puts a point beyond it
 _GENERATIONS = 400  # of the last attempt to find an anchor
 
@@ -82,32 +84,19 @@ class Repair:
         is_numeric = self._is_real | space.whole
         is_low = base < space.range_low + space.span / 2
         far = self._rounded(np.where(is_low, space.range_high, space.range_low))
-        matrix = self._differences(base[None], values(base[None]), far[None], is_numeric)[0]
+        columns = np.flatnonzero(is_numeric)
+        matrix = secant_slopes(values, base[None], values(base[None]), columns, far[None])[0]
         rise = values(sample) - values(np.where(is_numeric, base, sample))
         error = np.abs(rise - (sample - base) @ matrix.T)
         terms = (np.abs(sample) + np.abs(base)) @ np.abs(matrix.T) + self.guard.sizes
         is_linear = (error <= 1e-10 * terms).all(axis=0)
         return matrix * is_linear[:, None], is_linear
 
-    def _differences(self, points: Floats, values: Floats, ends: Floats, chosen: Mask) -> Floats:
-        """Slopes from moving each of the `chosen` coordinates alone to its place in `ends`."""
-        slopes = np.zeros((*values.shape, self._space.dimensions))
-        columns = np.flatnonzero(chosen)
-        most = 2**20 // points.size + 1
-        for block in (columns[first : first + most] for first in range(0, len(columns), most)):
-            moved = np.repeat(points[:, None], len(block), axis=1)
-            moved[:, np.arange(len(block)), block] = ends[:, block]
-            there = self.guard.values(moved.reshape(-1, points.shape[1]))
-            rise = there.reshape(len(points), len(block), -1) - values[:, None]
-            slopes[:, :, block] = (rise / (ends - points)[:, block, None]).mT
-        return np.where(np.isfinite(slopes), slopes, 0.0)
-
     def _slopes(self, points: Floats, values: Floats, of_curves: bool) -> Floats:
         if not of_curves or self._is_linear.all():
             return np.broadcast_to(self._matrix, (len(points), *self._matrix.shape))
-        steps = 1e-7 * self._space.sizes(points)
-        ends = points + np.where(points + steps <= self._space.upper, steps, -steps)
-        local = self._differences(points, values, ends, self._is_real)
+        columns = np.flatnonzero(self._is_real)
+        local = forward_slopes(self.guard.values, points, values, columns, self._space, _STEP)
         return np.where(self._is_linear[:, None], self._matrix, local)
 
     def _project(self, points: Floats, onto_curves: bool) -> Mask:
