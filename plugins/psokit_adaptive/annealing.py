@@ -83,7 +83,7 @@ class Annealing(psokit.VelocityRule):
             _MEMORY * (passes - counts * state["promise"]) / np.maximum(1, _MEMORY * counts)
         )
 
-        order = np.lexsort((swarm.cost, violations))
+        order = psokit.best_first(swarm.cost, violations)
         passed = order[(rng.random(swarm.particles) < chances)[order]]
         if len(passed):
             state["point"] = swarm.position[passed[0]].copy()

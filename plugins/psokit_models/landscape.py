@@ -107,7 +107,7 @@ class Landscape:
 
     def steps(self, out: psokit.Floats, rng: Generator) -> psokit.Floats:
         """The lowest point in the region, unless it is as good as known."""
-        lowest = self._flown(rng)
+        lowest = self._by_swarm(rng)
         if len(self._equality):
             lowest = self._on_constraints(lowest, rng)
         known, pending = (
@@ -118,7 +118,7 @@ class Landscape:
         is_new = known > least and pending > 0.1 * known
         return lowest[None][: int(is_new)]
 
-    def _flown(self, rng: Generator) -> psokit.Floats:
+    def _by_swarm(self, rng: Generator) -> psokit.Floats:
         """The best point that a swarm finds. Half of it starts at Newton steps."""
         cube, half = self._cube, _PARTICLES // 2
         scattered = self._around(half, rng.random((half, 1)), rng)
@@ -127,14 +127,14 @@ class Landscape:
         velocity, (cost, violation) = np.zeros_like(position), self._judged(best)
         for _ in range(_ITERATIONS):
             own, social = _PULL * rng.random((2, _PARTICLES, 1))
-            leader = best[np.lexsort((cost, violation))[0]]
+            leader = best[psokit.best_first(cost, violation)[0]]
             velocity = _INERTIA * velocity + own * (best - position) + social * (leader - position)
             position = self._inside(position + velocity)
             new_cost, new_violation = self._judged(points := cube.rounded(position))
-            gains = np.where(new_violation == violation, new_cost < cost, new_violation < violation)
+            gains = psokit.are_better(new_cost, new_violation, cost, violation)
             best[gains], cost[gains] = points[gains], new_cost[gains]
             violation[gains] = new_violation[gains]
-        return best[np.lexsort((cost, violation))[0]]  # type: ignore[no-any-return]
+        return best[psokit.best_first(cost, violation)[0]]  # type: ignore[no-any-return]
 
     def _on_constraints(self, start: psokit.Floats, rng: Generator) -> psokit.Floats:
         """The model's own optimum, which a swarm finds too roughly where constraints meet."""
@@ -147,7 +147,7 @@ class Landscape:
             starts.append(cube.rounded(relaxed[None])[0])
         points = cube.rounded(np.array([*(self._solved(each, smooth) for each in starts), start]))
         cost, violation = self._judged(points)
-        return points[np.lexsort((cost, np.maximum(violation, _SLACK)))[0]]  # type: ignore[no-any-return]
+        return points[psokit.best_first(cost, np.maximum(violation, _SLACK))[0]]  # type: ignore[no-any-return]
 
     def _solved(self, start: psokit.Floats, columns: psokit.Indices) -> psokit.Floats:
         """The best point in the region that differs from `start` only in these coordinates."""
@@ -191,7 +191,6 @@ class Landscape:
         points = self._cube.rounded(points)
         cost, violation = self._judged(points)
         gaps = cdist(points @ self._inverse, np.vstack((self._known, out)) @ self._inverse)
-        ranks = (
-            np.lexsort((cost, violation)).argsort() + 0.7 * (-gaps.min(axis=1)).argsort().argsort()
-        )
+        promise = psokit.best_first(cost, violation).argsort()
+        ranks = promise + 0.7 * (-gaps.min(axis=1)).argsort().argsort()
         return points[np.lexsort((ranks, np.isinf(violation)))]

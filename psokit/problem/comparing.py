@@ -17,7 +17,8 @@ Key = tuple[float, float]
 WORST: Key = (math.inf, math.inf)
 
 
-def better(cost: Floats, violation: Floats, old_cost: Floats, old_violation: Floats) -> Mask:
+def are_better(cost: Floats, violation: Floats, old_cost: Floats, old_violation: Floats) -> Mask:
+    """Where a result beats the old one: by less violation, and then by a lower cost."""
     return np.where(violation == old_violation, cost < old_cost, violation < old_violation)
 
 
@@ -27,8 +28,11 @@ def first(cost: Floats, violation: Floats) -> tuple[int, Key]:
     return index, (violation.item(index), cost.item(index))
 
 
-def order(cost: Floats, violation: Floats, holder: int | None = None) -> Indices:
-    """Indices from best to worst. Ties go to `holder`, the best so far, then to the lower index."""
+def best_first(cost: Floats, violation: Floats, holder: int | None = None) -> Indices:
+    """Indices from best to worst: by violation, and then by cost.
+
+    A tie goes to the lower index. A `holder`, the best so far, stays first.
+    """
     has_violation = np.count_nonzero(violation)  # quicker than `any`
     indices = np.lexsort((cost, violation)) if has_violation else cost.argsort(kind="stable")
     if holder is not None and indices[0] != holder:

@@ -187,7 +187,7 @@ class Trials:
         if self.judge.count > 1:
             cost = np.zeros(self.size)
             cost[violation == 0] = dominance.layers(self.costs[violation == 0])
-        return comparing.order(cost, violation)
+        return comparing.best_first(cost, violation)
 
     @property
     def merit(self) -> Floats:

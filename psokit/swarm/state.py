@@ -132,7 +132,7 @@ class Swarm:
     def order(self) -> Indices:
         """The particles from best to worst, by their personal bests."""
         if self._order is None:
-            self._order = comparing.order(self.best_cost, self.best_violation, self.leader)
+            self._order = comparing.best_first(self.best_cost, self.best_violation, self.leader)
         return self._order
 
     @property
@@ -146,7 +146,7 @@ class Swarm:
     @property
     def cost_order(self) -> Indices:
         """The particles from best to worst, by their latest positions."""
-        return comparing.order(self.cost, self.violation)
+        return comparing.best_first(self.cost, self.violation)
 
     def best_of_lists(self, starts: Indices, indices: Indices) -> Indices:
         """The best-ranked particle in each list `indices[starts[i]:starts[i + 1]]`."""
@@ -192,7 +192,7 @@ class Swarm:
         bests = self._bests = self.bests
         before = self.best_violation.item(self.leader), self.best_cost.item(self.leader)
         improved = self.improved
-        improved[:] = comparing.better(
+        improved[:] = comparing.are_better(
             self.cost, self.violation, self.best_cost, self.best_violation
         )
         bests.put(improved, self.latest, improved)
