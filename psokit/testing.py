@@ -137,15 +137,15 @@ def _check_in_searches(strategy: Strategy, space: Any, check_leaks: Callable[[],
         if strategy.kind != "restart":
             cases["in a swarm that changes its size, "] = usual | {"restart": _Resizing()}
     for condition, options in cases.items():
-        fly = partial(_fly, constrained="constraint" in condition, overlapping="order" in condition)
+        run = partial(_run, constrained="constraint" in condition, overlapping="order" in condition)
         try:
             plan = _plan_around(strategy, options)
-            first = fly(plan)
-            second = fly(_plan_around(_watched(strategy), options))
+            first = run(plan)
+            second = run(_plan_around(_watched(strategy), options))
             check_leaks()
             if first != second:
                 raise ValueError(_UNREPEATABLE)
-            if first != fly(plan, resume=True):
+            if first != run(plan, resume=True):
                 raise ValueError(
                     "a resumed run differs: keep all that it remembers in `state`, as copies and "
                     "not views of the swarm's arrays"
@@ -179,7 +179,7 @@ def _check_schedules(strategy: Strategy, space: Any) -> None:
     }
     if flat:
         scheduled = type(strategy)(**dict(strategy) | flat)
-        _fly(_plan_around(scheduled, {"particles": 12, "space": space or _SPACE}))
+        _run(_plan_around(scheduled, {"particles": 12, "space": space or _SPACE}))
 
 
 def _plan_around(strategy: Strategy, case: dict[str, Any]) -> Plan:
@@ -206,7 +206,7 @@ def _plan_around(strategy: Strategy, case: dict[str, Any]) -> Plan:
     raise refusals[0]
 
 
-def _fly(
+def _run(
     plan: Plan, constrained: bool = False, overlapping: bool = False, resume: bool = False
 ) -> list[bytes]:
     """The points of a search whose costs have ties, and some NaN."""

@@ -68,7 +68,6 @@ class Role(BaseModel):
 
 
 _WIDE = Role(growth=2.2)
-_SCOUT = Role(share=0.4, start="somewhere", hope=0.1)
 _PLAIN = Role()
 
 
@@ -99,7 +98,7 @@ class Portfolio(psokit.Restart):
     )
 
     roles: tuple[Role, ...] = Field(
-        default=(_WIDE, _SCOUT), min_length=1, description="The kinds of swarm."
+        default=(_WIDE,), min_length=1, description="The kinds of swarm."
     )
     patience: float = Field(
         default=0.7,

@@ -13,7 +13,7 @@ from psokit_pareto import pareto
 # The run's own rule is quick and greedy. Later swarms may use these instead, by index.
 _THOROUGH, _PROBE, _DIFFERENTIAL, _SHRINKING, _ANNEALING = range(5)
 _MOST_MODELLED = 1500  # evaluations
-_MANY = 8  # variables, from which a descent finds an isolated valley for less than a small swarm
+_MANY = 8  # variables, from which a descent is the cheapest way to find an isolated valley
 
 
 def adaptive(
@@ -105,14 +105,8 @@ def _alternatives() -> list[dict[str, Any]]:
 def _roles(d: int) -> list[dict[str, Any]]:
     wide = {"growth": 2.2, "alternative": _THOROUGH}
     probe = {"share": 0.07, "size": 2.0, "start": "at-best", "tries": 100, "alternative": _PROBE}
-    scout = {"share": 0.4 if d < _MANY else 0.12, "start": "somewhere", "hope": 0.1}
-    hop = {"share": 0.35, "start": "near-best", "radius": [0.02, 0.1]}
     differential = {"size": 5.0, "growth": 1.2, "alternative": _DIFFERENTIAL}
-    if d <= 2:
-        return [hop, differential]
-    if d == 3:
-        return [wide, probe, hop | {"share": 1.0, "radius": [0.02, 0.2], "hope": 0.05}]
-    return [wide, probe, scout]
+    return [differential] if d <= 2 else [wide, probe]
 
 
 def _shrinking(d: int, budget: int | None, first_size: int) -> list[dict[str, Any]]:

@@ -62,7 +62,7 @@ class FullyInformed(psokit.VelocityRule):
     """Every neighbour pulls, not only the best. Use it with a small neighbourhood.
 
     v ← χ [v + the mean over the neighbours k of φ rₖ (pₖ − x)], with χ as in `constriction`. This
-    is the paper's unweighted form. Where everyone hears everyone, as under gbest, the mean of n
+    is the paper's unweighted form. Where all are neighbours, as under gbest, the mean of n
     random pulls is replaced by one normal draw with the same mean and variance, which keeps the
     work linear in n. Such a swarm soon collapses on its centre.
     """

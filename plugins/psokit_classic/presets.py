@@ -63,7 +63,7 @@ def clpso(variables: int, budget: int | None) -> dict[str, Any]:
 
 
 def fips(variables: int, budget: int | None) -> dict[str, Any]:
-    """The fully informed swarm, on a grid in which no particle hears itself."""
+    """The fully informed swarm, on a grid in which no particle is its own neighbour."""
     return {
         "particles": 40,
         "topology": {"name": "von-neumann", "include_self": False},

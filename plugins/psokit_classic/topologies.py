@@ -1,4 +1,4 @@
-"""Topologies in which a particle hears only a few others."""
+"""Topologies in which a particle has only a few neighbours."""
 
 import math
 
@@ -13,11 +13,11 @@ _FAR = 1e100  # in ranges; squared distances beyond it could overflow
 
 
 class LocalTopology(psokit.Topology):
-    """Lists the other particles that each one hears, and adds the particle itself."""
+    """Lists each particle's other neighbours, and adds the particle itself."""
 
     include_self: bool = Field(
         default=True,
-        description="Whether a particle is its own neighbour. One that hears no other always is.",
+        description="Whether a particle is its own neighbour. One that has no other always is.",
     )
 
     def _from_others(self, others: psokit.Indices) -> psokit.Neighbours:
@@ -48,10 +48,10 @@ def other_particles(
 
 
 class Ring(LocalTopology):
-    """Particles stand in a circle and hear those beside them. News travels slowly.
+    """Particles stand in a circle with their neighbours beside them. News travels slowly.
 
-    Particle i hears i ± 1, …, i ± `radius`. That keeps several valleys in play for longer than
-    gbest does, at the price of slower convergence.
+    The neighbours of i are i ± 1, …, i ± `radius`. That keeps several valleys in play for longer
+    than gbest does, at the price of slower convergence.
     """
 
     name = "ring"
@@ -68,9 +68,9 @@ class Ring(LocalTopology):
 
 
 class VonNeumann(LocalTopology):
-    """Particles stand on a torus and hear the four around them: between ring and gbest.
+    """Particles stand on a torus with four neighbours each: between ring and gbest.
 
-    Particle i hears i ± 1 and i ± √n, rounded. The paper's grid is a rectangle; here each row runs
+    They are i ± 1 and i ± √n, rounded. The paper's grid is a rectangle; here each row runs
     on into the next, so that the swarm may have any size, even a prime one.
     """
 
@@ -86,7 +86,7 @@ class VonNeumann(LocalTopology):
 
 
 class Wheel(LocalTopology):
-    """The first particle is a hub that hears all the others, and they hear only the hub."""
+    """The first particle is a hub with all the others as neighbours, and they have only the hub."""
 
     name = "wheel"
     reference = "Kennedy (1999), Small worlds and mega-minds"
@@ -105,7 +105,7 @@ class Wheel(LocalTopology):
 class RandomLinks(LocalTopology):
     """Each particle informs a few random others, drawn anew whenever the best fails to improve.
 
-    A particle may therefore hear none or many. The standard can draw a particle as its own
+    A particle may therefore have no informant or many. The standard can draw a particle as its own
     listener; here the draws are among the others, and a link drawn twice counts once.
     """
 
@@ -133,7 +133,7 @@ class RandomLinks(LocalTopology):
 
 
 class Nearest(LocalTopology):
-    """Each particle hears those that are now closest to it, so a swarm can split among valleys.
+    """Neighbours are the particles that are now closest, so a swarm can split among valleys.
 
     Distance is measured in units of each range, and in many dimensions between all pairs. The paper
     widens the neighbourhood over the run; here it keeps its size.
@@ -142,7 +142,7 @@ class Nearest(LocalTopology):
     name = "nearest"
     reference = "Suganthan (1999), Particle swarm optimiser with neighbourhood operator"
 
-    count: int = Field(default=5, ge=1, description="The other particles that each one hears.")
+    count: int = Field(default=5, ge=1, description="The other particles that inform each one.")
 
     def neighbours(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
@@ -181,7 +181,7 @@ def _nearest(points: psokit.Floats, count: int) -> psokit.Indices:
 class MultiSwarm(LocalTopology):
     """Small groups search apart and are often reshuffled; near the end they merge into one.
 
-    Particles that are left over join the groups. Once merged, everyone hears everyone, itself
+    Particles that are left over join the groups. Once merged, each is informed by all, itself
     included, as under gbest.
     """
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 import psokit
-from psokit_local.vicinity import Exhausted
+from psokit_local.local_problem import Exhausted
 
 _STEP = 1e-6  # of each coordinate's size: longer than usual, since a simulation has its own error
 _AWFUL = 1e50  # a residual beyond this counts as unusable, since SciPy's products would overflow

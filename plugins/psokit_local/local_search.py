@@ -11,9 +11,9 @@ from pydantic import Field
 
 import psokit
 from psokit_local.least_squares import fit
-from psokit_local.vicinity import CLOSE, DENSE_LIMIT, Exhausted, Vicinity
+from psokit_local.local_problem import CLOSE, DENSE_LIMIT, Exhausted, LocalProblem
 
-_MARGIN = 1e-9  # kept from each inequality, in the vicinity's units, so that SLSQP ends inside
+_MARGIN = 1e-9  # kept from each inequality, in scaled units, so that SLSQP ends inside
 _OF_BAND = 0.99  # the share of a stated tolerance that it uses, for the same reason
 # From afar, the first step is this many units, without and with constraints. BFGS soon mends steps
 # that are too long, but short ones only slowly. Tuned on BBOB and CEC 2006.
@@ -71,29 +71,29 @@ class LocalSearch(psokit.Solver):
         if self.method == "auto" and task.has_residuals and not task.judge.has_constraints:
             fit(task, evaluate, origin)
             return
-        vicinity = Vicinity(task, evaluate, origin, task.reach or CLOSE)
+        problem = LocalProblem(task, evaluate, origin, task.reach or CLOSE)
         if self.method != "nelder-mead":
-            self._descend(vicinity, task.reach)
+            self._descend(problem, task.reach)
             while task.reach is not None:  # a fresh start often gets past where SLSQP has stuck
-                vicinity.recentre(CLOSE)
-                self._descend(vicinity, CLOSE)
-                if not vicinity.has_moved():
+                problem.recentre(CLOSE)
+                self._descend(problem, CLOSE)
+                if not problem.has_moved():
                     return
-        if self.method == "nelder-mead" or (self.method == "auto" and vicinity.size <= DENSE_LIMIT):
-            vicinity.recentre(task.reach or CLOSE)
+        if self.method == "nelder-mead" or (self.method == "auto" and problem.size <= DENSE_LIMIT):
+            problem.recentre(task.reach or CLOSE)
             with suppress(Exhausted):
-                _roll_simplex(vicinity)
+                _nelder_mead(problem)
 
-    def _descend(self, vicinity: Vicinity, reach: float | None) -> None:
+    def _descend(self, problem: LocalProblem, reach: float | None) -> None:
         with suppress(Exhausted):
-            slopes = vicinity.slopes(np.zeros(vicinity.size))
+            slopes = problem.slopes(np.zeros(problem.size))
             most = DENSE_LIMIT if len(slopes) > 1 else 0 if reach is None else _FEW
-            slsqp = self.method == "slsqp" or (self.method == "auto" and vicinity.size <= most)
-            _follow_slopes(vicinity, slopes, slsqp, is_far=(reach or CLOSE) > CLOSE)
+            slsqp = self.method == "slsqp" or (self.method == "auto" and problem.size <= most)
+            _follow_slopes(problem, slopes, slsqp, is_far=(reach or CLOSE) > CLOSE)
 
 
 def _follow_slopes(
-    vicinity: Vicinity, first_slopes: psokit.Floats, slsqp: bool, is_far: bool
+    problem: LocalProblem, first_slopes: psokit.Floats, slsqp: bool, is_far: bool
 ) -> None:
     from scipy import optimize
 
@@ -103,11 +103,11 @@ def _follow_slopes(
     if is_far:
         scale[0] /= _BOLDNESS[len(scale) > 1]
     offset = np.zeros(len(scale))
-    offset[0] = vicinity.best_key[1]
+    offset[0] = problem.best_key[1]
 
     @lru_cache(maxsize=1)  # SciPy asks for the cost and for each kind of constraint in turn
     def scaled(at: bytes) -> psokit.Floats:
-        row = vicinity.functions(np.frombuffer(at))[: len(scale)]
+        row = problem.functions(np.frombuffer(at))[: len(scale)]
         return np.maximum(np.fmin((row - offset) / scale, _AWFUL), -_AWFUL)  # type: ignore[no-any-return]
 
     def condition(kind: str, chosen: psokit.Mask, sign: float, room: Any) -> dict[str, Any]:
@@ -115,11 +115,11 @@ def _follow_slopes(
         return {
             "type": kind,
             "fun": lambda at: room - sign * scaled(at.tobytes())[rows],
-            "jac": lambda at: -sign * (vicinity.slopes(at) / scale[:, None])[rows],
+            "jac": lambda at: -sign * (problem.slopes(at) / scale[:, None])[rows],
         }
 
     conditions = []
-    if slsqp and len(scale) > 1 and (limits := vicinity.feasibility) is not None:
+    if slsqp and len(scale) > 1 and (limits := problem.feasibility) is not None:
         # A tolerance that the user has stated is part of the problem, and the optimum uses it.
         is_band = limits.equality & (limits.stated_tolerance > 0)
         band = (_OF_BAND * limits.tolerance / scale[1:])[is_band]
@@ -131,10 +131,10 @@ def _follow_slopes(
         conditions = [condition(*kind) for kind in kinds if kind[1].any()]
     optimize.minimize(
         lambda at: scaled(at.tobytes())[0],
-        np.zeros(vicinity.size),
-        jac=lambda at: vicinity.slopes(at)[0] / scale[0],
+        np.zeros(problem.size),
+        jac=lambda at: problem.slopes(at)[0] / scale[0],
         method="slsqp" if slsqp else "l-bfgs-b",
-        bounds=optimize.Bounds(*vicinity.bounds),
+        bounds=optimize.Bounds(*problem.bounds),
         constraints=conditions,
         options={"maxiter": _ENDLESS, "ftol": 1e-13}
         if slsqp
@@ -142,14 +142,14 @@ def _follow_slopes(
     )
 
 
-def _roll_simplex(vicinity: Vicinity) -> None:
+def _nelder_mead(problem: LocalProblem) -> None:
     from scipy import optimize
 
-    here, (lower, upper) = np.zeros(vicinity.size), vicinity.bounds
+    here, (lower, upper) = np.zeros(problem.size), problem.bounds
     sides = np.diag(np.where(upper >= -lower, 1.0, -1.0))
-    options = {"initial_simplex": np.vstack((here, sides)), "adaptive": vicinity.size > 2}
+    options = {"initial_simplex": np.vstack((here, sides)), "adaptive": problem.size > 2}
     optimize.minimize(
-        vicinity.merit,
+        problem.merit,
         here,
         method="nelder-mead",
         bounds=optimize.Bounds(lower, upper),

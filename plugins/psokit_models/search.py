@@ -72,9 +72,9 @@ class ModelSearch(psokit.BatchSearch):
     def _still_to_scatter(self) -> int:
         size, choices = self._cube.size, int((~self.task.space.numeric).sum())
         wanted = size // 2 + 1 if self._since else 2 * size + 2
-        # Each category gets a fair hearing before the search settles on any.
-        hearing = min(10 * choices, 30 + 2 * size, int(0.45 * (self.task.budget or 1000)))
-        wanted = max(wanted, hearing)
+        # Each category is sampled enough before the search settles on any.
+        for_choices = min(10 * choices, 30 + 2 * size, int(0.45 * (self.task.budget or 1000)))
+        wanted = max(wanted, for_choices)
         return wanted - (len(self._points) - self._since) - len(self._out)
 
     @np.errstate(all="ignore")

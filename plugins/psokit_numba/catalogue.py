@@ -16,7 +16,7 @@ KERNELS = psokit.Kernels(
         **dict.fromkeys(_WALLS, steps.bind_wall),
         FeasibleFirst: steps.bind_ranking,
     },
-    pairs=dict.fromkeys(product(_RULES, _WALLS), steps.bind_flight),
+    pairs=dict.fromkeys(product(_RULES, _WALLS), steps.bind_move_and_wall),
     iterations=dict.fromkeys(
         product([GlobalBest], _RULES, _WALLS, [FeasibleFirst]), bind_iterations
     ),

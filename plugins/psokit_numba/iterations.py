@@ -11,7 +11,7 @@ from numpy.random import Generator
 import psokit
 from psokit_default import PulledRule
 from psokit_numba import kernels, sweeps
-from psokit_numba.steps import Wall, flight_settings, live_state
+from psokit_numba.steps import Wall, live_state, move_settings
 from psokit_numba.sweeps import DONE, EVALUATED, LEADER, MOVED
 
 
@@ -60,7 +60,7 @@ def bind_iterations(
     """All runs on the calling thread, since the user's function need not be safe on others."""
     if rule.uses_progress or (signature := _signature(call)) is None:
         return None
-    generator, settings = live_state(rng), flight_settings(rule, wall, swarm)()
+    generator, settings = live_state(rng), move_settings(rule, wall, swarm)()
     moving = swarm.position, swarm.velocity, swarm.best_position
     arrays = *moving, np.empty(swarm.particles), swarm.best_cost, swarm.improved
     shape = (kernels.rows_in_block(swarm.dimensions),) * call.vectorized + (swarm.dimensions,)

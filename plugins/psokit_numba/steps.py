@@ -32,7 +32,7 @@ def _effect(wall: Wall | None) -> tuple[float, bool]:
     return (wall.restitution, False) if isinstance(wall, Bounce) else (0.0, True)
 
 
-def flight_settings(
+def move_settings(
     rule: PulledRule, wall: Wall | None, swarm: psokit.Swarm
 ) -> Callable[[], tuple[Any, ...]]:
     """A function that gives the last arguments of `kernels.fly`, as they are now."""
@@ -51,11 +51,11 @@ def flight_settings(
     return settings
 
 
-def bind_flight(
+def bind_move_and_wall(
     rule: PulledRule, wall: Wall | None, swarm: psokit.Swarm, rng: Generator
 ) -> Callable[..., bool]:
     generator, leader = live_state(rng), np.zeros(1, dtype=np.intp)
-    best, settings = swarm.best_position, flight_settings(rule, wall, swarm)
+    best, settings = swarm.best_position, move_settings(rule, wall, swarm)
     arrays = swarm.position, swarm.velocity, best, best
 
     def share(first: int, last: int, guides: psokit.Indices, now: Any) -> tuple[bool, Any]:
@@ -84,7 +84,7 @@ def bind_flight(
 
 
 def bind_move(rule: PulledRule, swarm: psokit.Swarm, rng: Generator) -> Callable[..., bool]:
-    return bind_flight(rule, None, swarm, rng)
+    return bind_move_and_wall(rule, None, swarm, rng)
 
 
 def bind_wall(wall: Wall, swarm: psokit.Swarm, rng: Generator) -> Callable[..., object]:

@@ -29,7 +29,7 @@ def directions(count: int, objectives: int) -> psokit.Floats:
 
 
 class NearDirections(psokit.Topology):
-    """Each particle hears those whose directions, under `by-direction`, are nearest its own."""
+    """Neighbours are the particles whose directions, under `by-direction`, are nearest."""
 
     name = "near-directions"
     reference = "Zhang and Li (2007), MOEA/D"

@@ -21,8 +21,6 @@ class Strategy(Model):
     """The paper that it comes from."""
     objectives_taken: ClassVar[str] = "any"
     """It is "one", "several" or "any". The kinds that compare costs have "one" by default."""
-    lean: ClassVar[bool] = False
-    """A class may set this. It has no effect."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

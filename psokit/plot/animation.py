@@ -57,7 +57,7 @@ def animate(
     ax = axes_or_new(ax)
     if grid and result.config.objective is not None:
         _draw_contour(ax, result, space, grid)
-    _label(ax, result, space)
+    _label(ax, space)
     (dots,) = ax.plot([], [], "o", color=COLOURS[1], markersize=4, markeredgecolor="white")
     figure, writer = ax.get_figure(root=True), PillowWriter(fps=8)
     assert isinstance(figure, Figure)
@@ -95,7 +95,7 @@ def _draw_contour(ax: Axes, result: Result, space: Space, grid: int) -> None:
         )
 
 
-def _label(ax: Axes, result: Result, space: Space) -> None:
+def _label(ax: Axes, space: Space) -> None:
     names = space.names or ("x[0]", "x[1]")
     for axis, name, variable in zip((ax.xaxis, ax.yaxis), names, space.variables, strict=True):
         stepped = isinstance(variable, Real) and variable.step

@@ -68,8 +68,10 @@ def as_format_1_had(stored: Saved, today: Saved) -> Saved:
     if stored.get("opening") is None and (today["opening"] or {}).get("name") == "chain":
         earlier["opening"] = None
     old, restart = stored.get("restart") or {}, today["restart"] or {}
-    if "roles" in old and "descents" not in old and len(restart.get("alternatives", ())) > 3:
-        earlier |= {"restart": old, "opening": None}
+    if "roles" in old and len(restart.get("alternatives", ())) > 3:  # `adaptive` had further roles
+        earlier["restart"] = old
+    if "restart" in earlier and "descents" not in old:
+        earlier["opening"] = None
         if today["opening"] is not None and today["opening"]["name"] != "chain":
             earlier["polish"] = stored["polish"]
         if today["initializer"].get("tries") and stored["velocity"]["name"] == "learned-axes":

@@ -50,7 +50,7 @@ class Summary:
     verdict: str = ""
     # For tests and plots. Costs are minimised, and measured from the optimum where it is known.
     costs: Floats = field(default_factory=lambda: np.empty(0), repr=False)
-    standings: list[tuple[int, float]] = field(default_factory=list, repr=False)
+    outcomes: list[tuple[int, float]] = field(default_factory=list, repr=False)
     band: Floats | None = field(default=None, repr=False)
     reached: Floats | None = field(default=None, repr=False)
 
@@ -167,14 +167,14 @@ def _is_fair(cells: list[Summary]) -> bool:
 def _median_standing(cell: Summary) -> tuple[int, float]:
     if math.isfinite(cell.median):
         return 0, float(
-            np.median([cost if rank == 0 else math.inf for rank, cost in cell.standings])
+            np.median([cost if rank == 0 else math.inf for rank, cost in cell.outcomes])
         )
-    return sorted(cell.standings)[cell.runs // 2]
+    return sorted(cell.outcomes)[cell.runs // 2]
 
 
-def _places(standings: list[tuple[int, float]]) -> list[int]:
-    place = {standing: k for k, standing in enumerate(sorted(set(standings)))}
-    return [place[standing] for standing in standings]
+def _places(outcomes: list[tuple[int, float]]) -> list[int]:
+    place = {outcome: k for k, outcome in enumerate(sorted(set(outcomes)))}
+    return [place[outcome] for outcome in outcomes]
 
 
 def _summarise(cell: Summary, runs: Iterable[dict[str, Any]], goal: Goal, budget: int) -> Summary:
@@ -187,17 +187,17 @@ def _summarise(cell: Summary, runs: Iterable[dict[str, Any]], goal: Goal, budget
         if run["failed"]:
             cell.failed += 1
             cell.first_failure = cell.first_failure or run["message"]
-            cell.standings.append((2, 0.0))
+            cell.outcomes.append((2, 0.0))
         elif not run["feasible"]:
             cell.infeasible += 1
-            cell.standings.append((1, run["violation"]))
+            cell.outcomes.append((1, run["violation"]))
         else:
             value = goal.sign * run["fun"]
             cell.averaged += "is_mean" in run["history"]
             beats = run["error"] is not None and run["error"] < -goal.precision
             cell.beat_optimum += beats
             cost = run["error"] if beats else float(_as_cost(np.array(value), goal))
-            cell.standings.append((0, cost))
+            cell.outcomes.append((0, cost))
         values.append(value)
         history = {"evaluations": [], "fun": []} if run["failed"] else run["history"]
         steps = np.concatenate(([np.inf], goal.sign * np.array(history["fun"])))
@@ -235,7 +235,7 @@ def _test_against_baseline(comparison: Comparison) -> None:
             if cell is not base and not _is_fair([cell, base]):
                 cell.verdict = UNFAIR
             elif cell is not base and cell.runs and base.runs:
-                places = _places(cell.standings + base.standings)
+                places = _places(cell.outcomes + base.outcomes)
                 p, cell.effect = statistics.rank_test(places[: cell.runs], places[cell.runs :])
                 tested.append((cell, p, statistics.smallest_p(cell.runs, base.runs)))
     adjusted = statistics.holm([p for _, p, _ in tested])

@@ -1,1 +1,1 @@
-"""The swarm, and the strategies that fly it."""
+"""The swarm, and its strategies."""

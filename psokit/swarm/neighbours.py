@@ -14,9 +14,9 @@ from psokit.swarm.state import Swarm
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """Particle i hears `indices[starts[i]:starts[i + 1]]`. Build one with a class method.
+    """The neighbours of i are `indices[starts[i]:starts[i + 1]]`. Build one with a class method.
 
-    Where `shared` is true everyone hears everyone, and both arrays are empty.
+    Where `shared` is true all particles are neighbours, and both arrays are empty.
     """
 
     particles: int
@@ -32,7 +32,7 @@ class Neighbours:
 
     @classmethod
     def from_table(cls, indices: ArrayLike) -> Neighbours:
-        """From an (n, k) array whose row i lists the particles that i hears."""
+        """From an (n, k) array whose row i lists the neighbours of i."""
         table = np.asarray(indices)
         if table.ndim != 2 or not table.size:
             raise ValueError(f"a table of neighbours has shape (particles, k), not {table.shape}")
@@ -41,15 +41,15 @@ class Neighbours:
 
     @classmethod
     def from_links(cls, listeners: ArrayLike, informants: ArrayLike, particles: int) -> Neighbours:
-        """From two arrays in which `listeners[j]` hears `informants[j]`: for uneven lists."""
-        hearing, heard = _checked(listeners, particles), _checked(informants, particles)
-        if hearing.ndim != 1 or hearing.shape != heard.shape:
+        """From two arrays in which `informants[j]` informs `listeners[j]`: for uneven lists."""
+        targets, sources = _checked(listeners, particles), _checked(informants, particles)
+        if targets.ndim != 1 or targets.shape != sources.shape:
             raise ValueError("listeners and informants must be flat arrays of one length")
-        counts = np.bincount(hearing, minlength=particles)
+        counts = np.bincount(targets, minlength=particles)
         if not counts.all():
-            raise ValueError(f"particle {counts.argmin()} has no neighbour: let it hear itself")
+            raise ValueError(f"particle {counts.argmin()} has no neighbour: make it its own")
         starts = np.concatenate(([0], counts.cumsum()))
-        return cls(particles, starts, heard[hearing.argsort(kind="stable")])
+        return cls(particles, starts, sources[targets.argsort(kind="stable")])
 
     def best(self, swarm: Swarm) -> Indices:
         """The index of each particle's best neighbour."""

@@ -1,6 +1,6 @@
-"""The base classes of the strategies that fly a swarm.
+"""The base classes of a swarm's strategies.
 
-In each iteration the topology says who hears whom, the velocity rule moves the particles, any
+In each iteration the topology names the neighbours, the velocity rule moves the particles, any
 mutations disturb them, and the boundary brings them back inside. Once they are evaluated, the
 ranking decides which have improved, and the restart plan whether the swarm goes on.
 """
@@ -28,7 +28,7 @@ from psokit.swarm.neighbours import Neighbours
 from psokit.swarm.state import Swarm
 
 DIVERGED = 1e100
-"""Beyond this a swarm has flown apart, and an overflow is not the fault of a plugin's code."""
+"""Beyond this a swarm has diverged, and an overflow is not the fault of a plugin's code."""
 
 
 class SwarmStrategy(Strategy):
@@ -53,7 +53,7 @@ class SwarmStrategy(Strategy):
 
 
 class Topology(SwarmStrategy):
-    """Decides which particles each particle hears."""
+    """Decides each particle's neighbours."""
 
     kind = "topology"
     never_changes: ClassVar[bool] = False
@@ -239,7 +239,7 @@ class NewSwarm:
 
 @dataclass
 class Descent:
-    """A restart plan's order for a local search, and then the account of that search."""
+    """A restart plan's order for a local search, and then the record of that search."""
 
     start: Floats
     """The position that it starts from."""
@@ -268,7 +268,7 @@ class Restart(SwarmStrategy):
     def restart(self, swarm: Swarm, state: State, rng: Generator) -> NewSwarm | Descent | None:
         """Called after each iteration: the next swarm, or None to go on with this one.
 
-        After a `Descent` it is called again. With asynchronous workers the swarm flies on beside
+        After a `Descent` it is called again. With asynchronous workers the swarm goes on beside
         the descent, and a further order for one replaces it.
         """
 
@@ -279,7 +279,7 @@ class Restart(SwarmStrategy):
 
 @dataclass(frozen=True)
 class Parts:
-    """The strategies that fly one swarm. `topology` is None where the rule uses none."""
+    """The strategies of one swarm. `topology` is None where the rule uses none."""
 
     topology: Topology | None
     velocity: VelocityRule

@@ -1,4 +1,4 @@
-"""Who hears whom."""
+"""The neighbours that each topology gives."""
 
 import tracemalloc
 

@@ -54,8 +54,6 @@ def test_a_skipped_particle_keeps_its_cost_unless_it_moved(boundary):
 
 def test_a_rule_that_skips_particles_conforms():
     class Half(psokit.VelocityRule):
-        lean = True
-
         def move(self, swarm, neighbours, state, rng):
             swarm.position[1::2] *= 0.9
             swarm.active[0::2] = False

@@ -25,7 +25,7 @@ class Exhausted(Exception):
     """Leaves SciPy's loop, once that has nothing more to try."""
 
 
-class Vicinity:
+class LocalProblem:
     """SciPy asks for a point's cost and its constraints separately, so results are remembered."""
 
     def __init__(
