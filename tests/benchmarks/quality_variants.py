@@ -31,7 +31,11 @@ def solve(task: Task, counter: Counter, preset="adaptive", **options) -> None:
         equal = psokit.Constraint(task.equalities, equals=0, tolerance=EQUALITY_TOLERANCE)
         options["constraints"] = equal
     if task.residuals is None:
-        psokit.minimize(objective, space, target=task.targets[-1], seed=task.seed, **options)
+        try:
+            psokit.minimize(objective, space, target=task.targets[-1], seed=task.seed, **options)
+        except psokit.ObjectiveError as error:  # the answer is confirmed after the last target
+            if not isinstance(error.__cause__, Finished):
+                raise
     else:
         result = psokit.minimize(residuals, space, residuals=True, seed=task.seed, **options)
         stderr = np.nan if result.stderr is None else result.stderr

@@ -14,6 +14,7 @@ import json
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,8 @@ def in_batches(task: Task, counter: Counter) -> None:
 
 
 SOLVERS = {"adaptive": solve, "batches-of-8": in_batches, "other-units": in_other_units} | PEERS
+
+SOLVERS["canonical-plus"] = partial(solve, preset="canonical-plus")
 
 
 def near_walls(task: Task) -> Task:
