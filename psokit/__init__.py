@@ -26,7 +26,7 @@ from psokit.options.references import Function, RelativePath
 from psokit.options.schedule import Coefficient, Schedule
 from psokit.options.strategy import Strategy
 from psokit.problem.arguments import BareCall, Call, Calling
-from psokit.problem.comparing import are_better, are_single_precision, best_first
+from psokit.problem.comparing import are_single_precision, best_first
 from psokit.problem.constraints import Constraint
 from psokit.problem.differences import Stencil, fitted_slopes, forward_slopes
 from psokit.problem.feasibility import Feasibility
@@ -85,9 +85,8 @@ __all__ = [
     "Result", "Saved", "Schedule", "Search", "Searcher", "Share", "Solver", "Space", "State",
     "Status", "Stencil", "Strategy", "Subset", "Suggestion", "Swarm", "SwarmSearcher", "Table",
     "Task", "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob", "WrongCount", "abandoned",
-    "are_better", "are_single_precision", "best_first", "compare", "counted", "fitted_slopes",
-    "forward_slopes", "hookimpl", "import_extra", "listed", "load_results", "maximize", "minimize",
-    "redact", "run",
+    "are_single_precision", "best_first", "compare", "counted", "fitted_slopes", "forward_slopes",
+    "hookimpl", "import_extra", "listed", "load_results", "maximize", "minimize", "redact", "run",
 ]  # fmt: skip
 
 
