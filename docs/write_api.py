@@ -116,8 +116,9 @@ def entry(module: str, name: str) -> Iterator[str]:
         for member, note in members
         if is_public(member) and name_of(member) not in INTERNAL.get(name, "").split()
     ]
-    if lines:
-        yield "\n".join(lines)
+    if lines:  # an attribute may be both declared and set
+        first = {line.split("`")[1].split(":")[0].split("(")[0]: line for line in reversed(lines)}
+        yield "\n".join(line for line in dict.fromkeys(lines) if line in first.values())
 
 
 def page() -> str:

@@ -148,7 +148,7 @@ def _check_in_searches(strategy: Strategy, space: Any, check_leaks: Callable[[],
             if first != run(plan, resume=True):
                 raise ValueError(
                     "a resumed run differs: keep all that it remembers in `state`, as copies and "
-                    "not views of the swarm's arrays"
+                    "not views of the swarm's arrays, or in a search's `keeps`"
                 )
         except (ValueError, PluginError) as error:
             if condition and isinstance(error, ConfigError):
@@ -230,6 +230,9 @@ def _run(
             engine.tell(trials.fill(results))
             if resume and step % 7 == 5:
                 engine = _resumed(engine)
+            if step % 7 == 5:
+                snapshot = engine.snapshot()
+                asked.append(f"{snapshot.best.key}{snapshot.report.remark}".encode())
     finally:
         engine.close()
     return asked

@@ -107,6 +107,11 @@ class Case:
             earlier = psokit.Optimizer(self.space, preset="canonical", particles=12, seed=seed)
             earlier.tell([self.truth(point) for point in earlier.ask()])
             self.options["known"] = earlier.result().trials
+        if draw.random() < 0.3:
+            presets = [*filter(None, SEVERAL if self.returns == "two" else ONE), "canonical-plus"]
+            members = draw.choices(presets, k=draw.choice([1, 2, 3]))
+            searcher = {"name": draw.choice(["chain", "islands"]), "members": members}
+            self.options |= {"preset": None, "searcher": searcher}
 
     def truth(self, point):
         numbers = numbers_in(point)

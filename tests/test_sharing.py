@@ -145,7 +145,8 @@ def test_a_constraint_is_only_ever_called_on_the_thread_of_the_run():
 
     kept = psokit.Constraint(disc, upper=1, keep_feasible=True)
     result = psokit.minimize(np.sum, BOX, constraints=kept, max_evaluations=600, seed=1)
-    assert "Local searches took" in result.message and threads == {threading.current_thread()}
+    assert "adaptive/polish" in result.trials["member"]  # a solver, which has a thread of its own
+    assert threads == {threading.current_thread()}
     assert result.fun == pytest.approx(-(3**0.5))
 
 

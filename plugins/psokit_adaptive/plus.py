@@ -3,11 +3,13 @@
 from typing import Any
 
 import psokit
+from psokit_adaptive.preset import adaptive
 from psokit_pareto import pareto
 
 _TEXTBOOK = 100  # particles
 _LEAST_ITERATIONS = 20
 _BATCH = 4  # the model's, which is fixed so that `workers` does not change the result
+_MODELLED_PER_VARIABLE = 50  # in such batches it gains more slowly, and so gives way sooner
 _TEXTBOOK_SHARE, _TEXTBOOK_ITERATIONS = 0.25, 50  # whichever ends first
 # `adaptive` takes far more time of its own, which a very long run would notice.
 _MOST_PER_VARIABLE, _MOST_HANDED_OVER = 5000, 50_000
@@ -44,19 +46,23 @@ def canonical_plus(
         restart["alternatives"].append({"velocity": rule})
     fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
     particles = min(fitting, _TEXTBOOK)
-    opening = budget and _hand_over(variables, budget, particles)
+    opening = budget and _hand_over(variables, budget, particles, residuals, space)
     return {"particles": particles, "opening": opening, "restart": restart, "noisy": "auto"}
 
 
-def _hand_over(variables: int, budget: int, particles: int) -> dict[str, Any]:
+def _hand_over(
+    variables: int, budget: int, particles: int, residuals: bool, space: psokit.Space | None
+) -> dict[str, Any]:
     iterations = min(max(int(_TEXTBOOK_SHARE * budget / particles), 1), _TEXTBOOK_ITERATIONS)
     first = iterations * particles
     later = min(budget - first, _MOST_PER_VARIABLE * variables, _MOST_HANDED_OVER)
+    usual = adaptive(variables, max(later, 1), residuals, space)["opening"]["evaluations"]
+    model = {"batch": _BATCH, "evaluations": min(usual, _MODELLED_PER_VARIABLE * variables)}
     return {
         "name": "chain",
         "members": [
             {"preset": "canonical", "particles": particles},
-            {"preset": "adaptive", "opening": {"batch": _BATCH}},
+            {"preset": "adaptive", "opening": model},
         ],
         "shares": [first, max(later, 1)],
         "evaluations": first + later,

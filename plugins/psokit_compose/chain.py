@@ -7,7 +7,7 @@ from numpy.random import Generator
 from pydantic import Field, PositiveFloat, model_validator
 
 import psokit
-from psokit_compose.members import Combination, starts_after
+from psokit_compose.members import Combination, naming, starts_after
 
 _MOST_KNOWN = 300  # of the earlier members' trials, the best
 _FRONT_STARTS = 20
@@ -55,11 +55,8 @@ class Chain(Combination):
         shares = self.shares or (1,) * len(self.members)
         return [round(total * sum(shares[:k]) / sum(shares)) for k in range(len(shares) + 1)]
 
-    def total(self, task: psokit.Task) -> int | None:
-        return min(filter(None, (self.evaluations, task.budget)), default=None)
-
     def member_budget(self, task: psokit.Task, index: int) -> int | None:
-        if (total := self.total(task)) is None:
+        if (total := task.budget) is None:
             return None
         ends = self.ends(total)
         return max(ends[index + 1] - ends[index], 1)
@@ -69,12 +66,13 @@ class Chain(Combination):
 
 
 class _Chain(psokit.Turns):
-    keeps = ("_index", "_earlier_iterations", "_best")
+    keeps = ("_index", "_begun_at", "_earlier_iterations", "_best")
 
     def __init__(self, task: psokit.Task, rng: Generator, chain: Chain) -> None:
         super().__init__(task, rng, chain.named())
         self._chain, self._names = chain, [*chain.named()]
         self._index = self._earlier_iterations = 0
+        self._begun_at = task.now.evaluations + task.now.awaited
         self._best = [*filter(None, [task.known])]
         self._begin()
 
@@ -85,8 +83,9 @@ class _Chain(psokit.Turns):
     def _begin(self, **start: Any) -> None:
         chain, task, index = self._chain, self.task, self._index
         limits: dict[str, float] = {}
-        if (total := chain.total(task)) is not None:
-            left = chain.ends(total)[index + 1] - task.now.evaluations - task.now.awaited
+        if (total := task.budget) is not None:
+            used = task.now.evaluations + task.now.awaited - self._begun_at
+            left = max(chain.ends(total)[index + 1], 0 if task.x0 is None else len(task.x0)) - used
             start["budget"], start["iterations"], limits["evaluations"] = max(left, 1), None, left
         else:
             left = chain.ends((task.iterations or 0) + 1)[index + 1] - self._earlier_iterations - 1
@@ -102,8 +101,6 @@ class _Chain(psokit.Turns):
         return psokit.Share(task, self.rng, lambda own: algorithm.open(own, self.rng), **limits)
 
     def ask(self, room: float) -> psokit.Trials | None:
-        if self._chain.until_noise and self.task.now.noise is not None:
-            return None
         while (trials := self.ask_member(name := self._names[self._index], room)) is None:
             if self._index == len(self._names) - 1 or self.task.now.is_ending:
                 break
@@ -118,9 +115,12 @@ class _Chain(psokit.Turns):
         if x0 is None or best is None:
             return {}
         if self.task.judge.count > 1 and len(x0) == 1:
-            x0 = best.position[:_FRONT_STARTS]
+            x0 = best.position
         # Under noise the best values are only the luckiest.
-        return {"x0": x0, "known": best if self.task.now.noise is None else None}
+        return {"x0": x0[:_FRONT_STARTS], "known": best if self.task.now.noise is None else None}
+
+    def report(self) -> psokit.Report:
+        return naming(super().report(), self._names[: self._index + 1])
 
     def learn(self, name: str, trials: psokit.Trials) -> None:
         if self._index < len(self._names) - 1 and trials.source != "abandoned":

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 import psokit
-from psokit_compose.members import Combination
+from psokit_compose.members import Combination, naming
 
 
 class Islands(Combination):
@@ -61,6 +61,7 @@ class _Islands(psokit.Turns):
         if self._iterations >= self._migrated_at + self._options.interval:
             self._migrate()
         proposed, parts, active, level = self._proposed, [], [*self.members], math.inf
+        before = {name: member.iterations for name, member in self.members.items()}
         for name in sorted(proposed, key=proposed.__getitem__):
             if room < 1 or proposed[name] >= level:
                 break
@@ -72,10 +73,17 @@ class _Islands(psokit.Turns):
                 parts += [trials] * bool(trials)
         if not active:
             return None
-        self._iterations = max(self._iterations, min(self.members[k].iterations for k in active))
+        slowest = min(self.members[name].iterations for name in active)
+        self._iterations += slowest - min(before[name] for name in active)
         if not parts:
             return psokit.Trials.none(self.task.space.dimensions, self.task.judge)
         return psokit.Trials.join(parts)
+
+    def report(self) -> psokit.Report:
+        return naming(super().report(), [name for name, count in self._proposed.items() if count])
+
+    def population(self, trials: psokit.Trials) -> psokit.Floats:
+        return trials.position
 
     def learn(self, name: str, trials: psokit.Trials) -> None:
         if name and trials.source != "abandoned":

@@ -1,6 +1,7 @@
 """What searchers that are made of others have in common."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -16,7 +17,7 @@ class Combination(psokit.Searcher):
         min_length=1, description="Each is a preset's name, or a table of an algorithm's options."
     )
 
-    def begin(self, task: psokit.Task, rng: Generator) -> psokit.Search:
+    def open_as_main(self, task: psokit.Task, rng: Generator) -> psokit.Search:
         return self.open_checked(task, rng)  # every point is a member's, so it adds no name
 
     def named(self) -> dict[str, psokit.Algorithm]:
@@ -26,6 +27,11 @@ class Combination(psokit.Searcher):
             count = counts[member.label] = counts[member.label] + 1
             named[member.label + f" {count}" * (count > 1)] = member
         return named
+
+
+def naming(report: psokit.Report, members: list[str]) -> psokit.Report:
+    """The members' own remarks are left out, since each would pass for one on the whole run."""
+    return replace(report, remark=f"The members that ran: {', '.join(members)}.")
 
 
 def starts_after(search: psokit.Search) -> psokit.Floats | None:

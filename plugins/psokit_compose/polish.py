@@ -58,7 +58,9 @@ class _Polishing(psokit.Interleaved):
         return {"x0": np.array([self.now.best.position])}
 
     def open_guest(self, task: psokit.Task, **start: Any) -> psokit.Search:
-        return self._polish.open_checked(task.for_member("", **start), self.rng)
+        return self._polish.open_checked(
+            self._polish.within(task.for_member("", **start)), self.rng
+        )
 
     def guest_room(self) -> float:
         if self.now.max_evaluations < math.inf:

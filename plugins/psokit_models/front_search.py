@@ -78,7 +78,9 @@ class FrontSearch(ModelSearch):
         return int(rows[own]), int(rows[across[own]]), Aim(objective, caps)
 
     def report(self) -> psokit.Report:
-        return psokit.Report(starts=self._spread_front() if self._trials else None)
+        return psokit.Report(
+            starts=self._spread_front() if np.isfinite(self._trials.cost).any() else None
+        )
 
     def _spread_front(self) -> psokit.Floats:
         """The front, in an order in which each point is as far as can be from those before."""

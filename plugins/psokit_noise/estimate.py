@@ -13,7 +13,7 @@ class Estimate(psokit.Search):
     keeps = ("noise", "mean", "draws")
 
     def __init__(self, task: psokit.Task, rng: Generator, is_declared: bool) -> None:
-        self._shown = {"noise": task.now.noise or 0.0 if is_declared else task.now.noise}
+        self._shown = {"noise": (task.now.noise or 0.0) if is_declared else task.now.noise}
         super().__init__(task.showing(self._shown), rng)
         self._is_declared = is_declared
         self.mean: psokit.Trials | None = None

@@ -61,7 +61,7 @@ class Algorithm(Model):
     )
     searcher: Chosen | None = option("Another optimizer, in place of the swarm.", _STRATEGY)
     particles: int | None = option("The size of the swarm.", _PART, ge=1)
-    topology: Chosen | None = option("Which particles each particle hears.", _PART)
+    topology: Chosen | None = option("Which particles inform each particle.", _PART)
     velocity: Chosen | None = option("How particles move.", _PART)
     mutations: Mutations | None = option("What disturbs particles after they move.", _PART)
     boundary: Chosen | None = option("What happens at a hard bound.", _PART)
@@ -91,7 +91,7 @@ class Algorithm(Model):
         return {"preset": options} if isinstance(options, str) else options
 
     def open(self, task: Task, rng: Generator) -> Search:
-        """It at work on a task, with its opening and its polish. The run handles any noise."""
+        """Start it on a task, with its opening and its polish. The run handles any noise."""
         return task.shared.open_algorithm(self, task, rng)  # type: ignore[no-any-return]
 
     @property

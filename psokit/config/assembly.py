@@ -81,7 +81,7 @@ def _opener(
     """Its searcher, within every layer."""
 
     def searcher(task: Task) -> Search:
-        return main_searcher(registry, algorithm, task).begin(task, rng)
+        return main_searcher(registry, algorithm, task).open_as_main(task, rng)
 
     def cache(open_inner: Opener, algorithm: Algorithm, task: Task, rng: Generator) -> Search:
         remembers = algorithm.spares_repeats(task)
@@ -89,7 +89,7 @@ def _opener(
             remembers or untried is not None or (task.known is not None and not task.is_cached)
         ):
             return open_inner(task)
-        return Cache(task, task.shared.generators["recall"], open_inner, remembers, untried)
+        return Cache(task, task.shared.generators["cache"], open_inner, remembers, untried)
 
     layers = [entry.item for entry in registry.of_kind("layer")] + [Layer(cache, CACHE_ORDER)]
     opener: Callable[[Task], Search] = searcher

@@ -59,6 +59,8 @@ def resolve_member(registry: Registry, algorithm: Algorithm, task: Task, workers
     """With strategies and numbers for all its options."""
     if algorithm.is_resolved:
         return algorithm
+    if algorithm.backend != "auto":
+        raise ConfigError("a member uses the run's backend: give it there", "backend")
     name = normal_name(algorithm.preset or BASE_PRESET)
     base = expand_for(registry, name, task, algorithm.noisy, workers)
     options = resolve_options(registry, algorithm, base, replace(task, x0=None), workers)
@@ -91,7 +93,8 @@ def resolve_options(
         if searcher is not None:
             _check_fit(searcher, task, key)
             with explained(key=key):
-                searcher = _with_members(registry, searcher, task, workers)
+                own_task = task if key == "searcher" else searcher.within(task)
+                searcher = _with_members(registry, searcher, own_task, workers)
         options[key] = searcher
     noisy = base.get("noisy") if given.noisy is None else given.noisy
     wishes = [member.noisy for key in searchers for member in members_of(options[key])]
@@ -199,7 +202,8 @@ def _choose_opening(registry: Registry, own: Algorithm, base: Any, task: Task) -
     if given is False or (given is None and (is_shaped or not base)):
         return None
     opening: Searcher = choose(registry, "searcher", given, base or None, "opening")
-    if not opening.reserve(task, task.budget):
+    would_polish = given is None and own.polish is False and opening.member_fields()
+    if would_polish or not opening.reserve(task, task.budget):
         return None
     if (refusal := _refusal(opening, task)) and given is not None:
         raise ConfigError(refusal, "opening")

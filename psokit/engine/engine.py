@@ -195,7 +195,9 @@ class Engine:
                 search.tell(part)
         elif trials.size:
             search.tell(trials.renumber(self.pending.batch_ids))
-        if (iterations := search.iterations) != self.iterations:
+        if (iterations := search.iterations) > self.rules.iterations:  # a last batch may be long
+            iterations = max(int(self.rules.iterations), self.iterations)
+        if iterations != self.iterations:
             self.iterations = iterations
             self._stall = 0 if has_gained or self._has_gained else self._stall + 1
             self._has_gained = False
@@ -287,6 +289,7 @@ class Engine:
         ):
             report = report.adding(" ".join(filter(None, notes)))
         iterations = max(self.iterations if ledger is self.ledger else search.iterations, 0)
+        iterations = int(min(iterations, max(self.rules.iterations, self.iterations)))
         names = preset_that_ran(self.plan.preset), self._shared.members
         return ledger.snapshot(iterations, stop, search.answer, report, *names)
 

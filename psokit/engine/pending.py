@@ -1,7 +1,7 @@
 """The trials that a search has proposed, and has not yet been told.
 
 Each is first *queued*, then *out* for evaluation, and then *landed*. They may be taken in any
-pieces and land in any order, and the search still hears of its batch once, in order.
+pieces and land in any order, and the search is still told its batch once, in order.
 Their ids count up from 0, as users see them. The search's own ids are kept, to go back with.
 """
 

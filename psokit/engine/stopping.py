@@ -91,7 +91,7 @@ class Rules:
         if (
             cost <= self.target
             and not violation
-            and (cost == -math.inf or search.report().is_settled)
+            and (cost == -math.inf or self._is_reached(search))
         ):
             if cost == -math.inf:
                 value = "-inf" if self._config.direction == "minimize" else "+inf"
@@ -102,6 +102,12 @@ class Rules:
                 return Stop("Every variable is fixed, so there was one point to evaluate.")
             return Stop(f"Used the budget of {counted(ledger.evaluations, 'evaluation')}.")
         return None if self.seconds == math.inf else self.by_clock()
+
+    def _is_reached(self, search: Search) -> bool:
+        """The best trial meets the target. So must any answer that the search puts in its place."""
+        if (answer := search.answer) and answer.first()[1] > (0, self.target):
+            return False
+        return search.report().is_settled
 
     def by_clock(self) -> Stop | None:
         if perf_counter() - self.started < self.seconds:

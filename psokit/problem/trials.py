@@ -239,7 +239,7 @@ class Trials:
 
     @np.errstate(invalid="ignore", over="ignore")
     def averaged(self, count: int) -> Trials:
-        """One trial for every `count` in a row, with their mean values and constraint values."""
+        """One trial for every `count` in a row, with their mean results."""
 
         def mean(table: Floats) -> Floats:  # a column that does not vary keeps its last bit
             groups = table.reshape(self.size // count, count, table.shape[1])
@@ -248,7 +248,8 @@ class Trials:
             )
 
         means = self[count - 1 :: count]
-        means.values, means.residuals = mean(self.values), None
+        means.values = mean(self.values)
+        means.residuals = None if self.residuals is None else mean(self.residuals)
         means.constraints = None if self.constraints is None else mean(self.constraints)
         return means
 

@@ -26,7 +26,7 @@ class Cache(Search):
     It begins with the `untried` points, and with the task's known results unless those are stale.
     """
 
-    keeps = ("_untried", "_idle", "_is_hemmed_in", "_edits", "_own")
+    keeps = ("_untried", "_idle", "_finds_nothing_new", "_edits", "_own")
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Cache(Search):
         self._out: dict[bytes, list[Trials]] = {}  # the points that are out, and their repeats
         self._own: list[int] = []  # the ids of those that the search did not ask for
         self._untried, self._idle, self._edits = untried, 0, task.now.edits
-        self._is_hemmed_in = False  # no new point was found, although some may be left
+        self._finds_nothing_new = False  # no new point was found, although some may be left
         self.inner: Search = open_inner(replace(task, is_cached=task.is_cached or remembers))
 
     @property
@@ -62,14 +62,14 @@ class Cache(Search):
 
     def ask(self, room: float) -> Trials | None:
         if self._edits != self._now.edits:
-            self._results, self._given, self._is_hemmed_in = {}, set(), False
+            self._results, self._given, self._finds_nothing_new = {}, set(), False
             self._edits = self._now.edits
         if self._untried is not None:
             untried, rest = np.split(self._untried, [int(min(room, len(self._untried)))])
             self._untried = rest if len(rest) else None
             self._given.update(self._keys(untried))
             return self._send_own(untried, "known")
-        if self._is_hemmed_in or (self._size < math.inf and self._is_exhausted()):
+        if self._finds_nothing_new or (self._size < math.inf and self._is_exhausted()):
             return None
         if not (asked := self.inner.ask(room)):
             return asked
@@ -78,7 +78,7 @@ class Cache(Search):
         if self._idle <= _PATIENCE:
             return fresh
         points = unseen_points(self.task, asked.size, self._is_new, len(self._results), self.rng)
-        self._is_hemmed_in = not len(points)
+        self._finds_nothing_new = not len(points)
         return self._send_own(points, "untried")
 
     def _is_new(self, key: bytes) -> bool:
@@ -129,7 +129,7 @@ class Cache(Search):
         is_abandoned = trials.source == "abandoned"  # its points remain to be tried
         if is_abandoned:
             self._given.difference_update(key for key in keys if key not in self._results)
-            self._is_hemmed_in = False
+            self._finds_nothing_new = False
         else:
             self._remember(keys, rows)
         waiting = [self._out.pop(key, ()) for key in keys if trials.source != "given"]
@@ -154,7 +154,7 @@ class Cache(Search):
         size, remark = self._size, ""
         if size > 1 and self._is_exhausted():
             remark = f"Every one of the {size:,} points has been tried." * (not self._now.awaited)
-        elif self._is_hemmed_in:
+        elif self._finds_nothing_new:
             allowed = " that meets the constraints" * (self.task.repair is not None)
             remark = f"No further point was found{allowed}."
         return self.inner.report().adding(remark)

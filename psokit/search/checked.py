@@ -60,6 +60,13 @@ class Checked(Search):
             return self.inner.report()
 
     @property
+    def answer(self) -> Trials | None:
+        answer = self.inner.answer
+        if answer is not None and not (isinstance(answer, Trials) and len(answer.values) == 1):
+            blame(self._searcher, TypeError("`answer` must be a property that gives one trial"))
+        return answer
+
+    @property
     def wants_residuals(self) -> bool:
         return self._searcher.uses_residuals or self.inner.wants_residuals
 

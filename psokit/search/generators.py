@@ -13,7 +13,7 @@ from psokit.arrays import Saved
 # A slot's place in this list is part of its seed, so new slots go at the end.
 _SLOTS = (
     *("initializer", "topology", "velocity", "boundary", "restart", "space"),
-    *("ranking", "mutation", "searcher", "polish", "recall", "descent"),
+    *("ranking", "mutation", "searcher", "polish", "cache", "descent"),
     *("opening", "noise"),
 )
 

@@ -72,7 +72,8 @@ class Interleaved(Turns):
         while True:
             until = self.until_due()
             if until <= 0 and self.guest not in self.members and may_begin and self.has_work():
-                may_begin = self._begin_guest()
+                self._begin_guest()
+                may_begin = False
             if self.guest in self.members:
                 if (trials := self._ask_guest(room)) is None:
                     continue
@@ -83,13 +84,13 @@ class Interleaved(Turns):
                 return trials
             if not (may_begin and self.has_work()):
                 return None
-            may_begin = self._begin_guest()
+            self._begin_guest()
+            may_begin = False
 
-    def _begin_guest(self) -> bool:
+    def _begin_guest(self) -> None:
         start = self.guest_start()
         self.last = self.now.evaluations, self.now.evaluations
         self.begin(self.guest, **start)
-        return False
 
     def _ask_guest(self, room: float) -> Trials | None:
         most = self.guest_room()

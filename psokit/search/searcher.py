@@ -44,19 +44,25 @@ class Searcher(Strategy):
         """The evaluations that it gets as an opening or a polish."""
         return 500 * (task.dimensions + 1) if max_evaluations is None else max_evaluations // 10
 
+    def within(self, task: Task) -> Task:
+        """Its task as an opening or a polish. Any members then share only its reserve."""
+        if not self.member_fields():
+            return task
+        return task.for_member("", budget=max(self.reserve(task, task.budget), 1))
+
     def member_budget(self, task: Task, index: int) -> int | None:
         """The evaluations to plan for in one of its `Algorithm`s, counted through its fields."""
         return task.budget
 
     def open(self, task: Task, rng: Generator) -> Search:
-        """It at work in one run."""
+        """Start it on one run. The search holds all of that run's state."""
         return _Stepwise(task, rng, self)
 
     def open_checked(self, task: Task, rng: Generator) -> Search:
         """`open`, with its points held to the bounds, and its name in any error."""
         return Checked(task, rng, self)
 
-    def begin(self, task: Task, rng: Generator) -> Search:
+    def open_as_main(self, task: Task, rng: Generator) -> Search:
         """`open_checked`, under its own name. Any `x0` is evaluated first."""
         task = task.for_member(self.name)
         if self.member_fields():  # its members see to `x0`

@@ -15,12 +15,13 @@ from psokit.search.task import Task
 
 
 class Share(Search):
-    """Its `inner` search sees a run that began with it, and that ends at these limits.
+    """Its `inner` search counts evaluations from 0, and ends at these limits.
 
-    `portion` is the part of the run's remaining evaluations that it can expect.
+    `portion` is the part of the run's remaining evaluations that it can expect. If that is
+    all of them, every evaluation of the run counts against it, whoever asked for it.
     """
 
-    keeps = ("_spent", "_awaited", "_best", "_gained_at")
+    keeps = ("_begun_at", "_spent", "_awaited", "_best", "_gained_at")
 
     def __init__(
         self,
@@ -35,7 +36,7 @@ class Share(Search):
         super().__init__(task, rng)
         self._limits, self._portion = (evaluations, iterations, stall), portion
         self._spent = self._awaited = self._gained_at = 0
-        self._best = WORST
+        self._best, self._begun_at = WORST, task.now.evaluations + task.now.awaited
         self._shown: dict[str, Any] = {}
         self._show()
         self.inner: Search = open_inner(task.showing(self._shown))
@@ -43,11 +44,14 @@ class Share(Search):
     def _show(self) -> float:
         """Returns the evaluations that are left."""
         (evaluations, iterations, stall), now = self._limits, self.task.now
-        done, used = self.iterations, self._spent + self._awaited
+        done, spent, used = self.iterations, self._spent, self._spent + self._awaited
+        if self._portion == 1:
+            spent = max(spent, now.evaluations - self._begun_at)
+            used = max(used, now.evaluations + now.awaited - self._begun_at)
         expected = now.left if now.left == math.inf else math.ceil(now.left * self._portion)
         self._shown.update(
-            evaluations=self._spent,
-            awaited=self._awaited,
+            evaluations=spent,
+            awaited=used - spent,
             max_evaluations=min(evaluations, used + expected),
             max_iterations=min(iterations, now.max_iterations),
             is_ending=now.is_ending or done >= iterations or done - self._gained_at >= stall,
@@ -63,10 +67,11 @@ class Share(Search):
     def tell(self, trials: Trials) -> None:
         if trials.source != "given":
             self._awaited -= trials.size
-            self._spent += trials.size * (trials.source == "evaluated")
+            is_free = trials.source == "cached" and self._portion == 1
+            self._spent += trials.size * (not is_free and trials.source != "abandoned")
             if self._limits[2] < math.inf and (key := trials.first()[1]) < self._best:
                 self._best, self._gained_at = key, self.iterations
-        self._shown["evaluations"] = self._spent
+        self._show()
         self.inner.tell(trials)
 
     def load(self, saved: dict[str, Any]) -> None:

@@ -45,7 +45,7 @@ class Best:
         return best
 
     def as_trials(self, judge: Judge) -> Trials:
-        """It as a batch of one."""
+        """A batch that holds only this trial."""
         assert self.position is not None
         trial = Trials(0, self.position[None], judge)
         trial.values = np.array(self.value, ndmin=2)
@@ -74,7 +74,7 @@ class Status:
     max_evaluations: float
     """The present limit, which a resume may have raised; infinite if there is none."""
     max_iterations: float
-    """Likewise."""
+    """The present limit on iterations; infinite if there is none."""
     target: float
     """The cost that ends the run; -inf if there is none."""
     is_ending: bool

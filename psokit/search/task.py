@@ -68,7 +68,7 @@ class Task:
     budget: int | None
     """The evaluations to plan for: `max_evaluations` as first given, or a share of that."""
     iterations: int | None
-    """Likewise."""
+    """The iterations to plan for, if the run has such a limit."""
     status: Status | None = None
     has_residuals: bool = False
     """Whether the cost is a sum of squares."""

@@ -34,13 +34,14 @@ def engine_from_format_2(engine: Saved, config: Saved) -> Saved:
     routes = np.c_[ids, ids] if search is not None and pending["overlaps"] else np.empty((0, 2))
     own = {"overlaps": pending["overlaps"] or search is None, "routes": routes.astype(np.int64)}
     shared = {"proposed": pending["proposed"], "swarms": 1, "members": [""], "notes": []}
+    generators = {k.replace("recall", "cache"): v for k, v in engine["generators"].items()}
     best = _best(ledger["best"]).save()
     return engine | {
         "start": start,
         "ledger": ledger | {"best": best, "edits": 0, "members": Members().save()},
         "pending": pending | own | {"batch_ids": pending["proposed"] - len(ids)},
         "search": search,
-        "shared": shared | {"generators": engine["generators"]},
+        "shared": shared | {"generators": generators},
         "report": report,
     }
 

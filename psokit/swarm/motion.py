@@ -73,10 +73,13 @@ class Motion:
         )
 
     def launch(self, given: Floats | None) -> None:
-        """Place the swarm, its first particles at the `given` positions."""
-        spares = self._place(given)
-        self.swarm.given = 0 if given is None else len(given)
-        self._spares = spares if given is None or len(given) < self.swarm.particles else None
+        """Place the swarm, its first particles at the `given` positions. Any others are spares."""
+        swarm, count = self.swarm, self.swarm.particles
+        self._spares = self._place(None if given is None else given[:count])
+        swarm.given = 0 if given is None else min(len(given), count)
+        if given is not None and len(given) >= count:
+            rest = given[count:].clip(swarm.lower, swarm.upper)
+            self._spares = rest if len(rest) else None
         self._start_strategies()
 
     def follow(self, old: Motion, rows: Indices, given: Floats | None) -> None:

@@ -41,7 +41,7 @@ class SwarmSearch(BatchSearch):
         self._number, task.shared.swarms = task.shared.swarms, task.shared.swarms + 1
         self._iterations = -1
         self._credit = 0  # evaluations that descents may make before another iteration is counted
-        self._new_swarm(particles, None).launch(None if task.x0 is None else task.x0[:particles])
+        self._new_swarm(particles, None).launch(task.x0)
         self._placed = True  # the swarm stands at points that have not been asked for
         self._given: list[Trials] = []  # they join the swarm with its next results
         self._first_id = 0  # of its latest batch

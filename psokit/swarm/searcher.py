@@ -26,13 +26,13 @@ class SwarmSearcher(Searcher):
     objectives_taken = "any"
 
     particles: int | None = Field(default=None, ge=1, description=_AS_IN_A_RUN)
-    topology: Chosen | None = Field(default=None, description="Likewise.")
-    velocity: Chosen | None = Field(default=None, description="Likewise.")
-    mutations: Mutations | None = Field(default=None, description="Likewise.")
-    boundary: Chosen | None = Field(default=None, description="Likewise.")
-    initializer: Chosen | None = Field(default=None, description="Likewise.")
-    ranking: Chosen | None = Field(default=None, description="Likewise.")
-    restart: Literal[False] | Chosen | None = Field(default=None, description="Likewise.")
+    topology: Chosen | None = Field(default=None, description=_AS_IN_A_RUN)
+    velocity: Chosen | None = Field(default=None, description=_AS_IN_A_RUN)
+    mutations: Mutations | None = Field(default=None, description=_AS_IN_A_RUN)
+    boundary: Chosen | None = Field(default=None, description=_AS_IN_A_RUN)
+    initializer: Chosen | None = Field(default=None, description=_AS_IN_A_RUN)
+    ranking: Chosen | None = Field(default=None, description=_AS_IN_A_RUN)
+    restart: Literal[False] | Chosen | None = Field(default=None, description=_AS_IN_A_RUN)
     descents: Chosen | None = Field(
         default=None, description="The searcher that makes its restart plan's local searches."
     )
@@ -57,5 +57,5 @@ class SwarmSearcher(Searcher):
     def open_checked(self, task: Task, rng: Generator) -> Search:
         return self.open(task, rng)  # it holds each of its strategies to their contract
 
-    def begin(self, task: Task, rng: Generator) -> Search:
+    def open_as_main(self, task: Task, rng: Generator) -> Search:
         return self.open(task.for_member(self.name), rng)

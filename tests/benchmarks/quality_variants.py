@@ -67,7 +67,7 @@ def in_other_units(task: Task, counter: Counter) -> None:
 def without_role(task: Task, counter: Counter, **marks) -> None:
     roles = adaptive(len(task.lower), task.budget)["restart"]["roles"]
     kept = [role for role in roles if not marks.items() <= role.items()]
-    solve(task, counter, restart={"roles": kept})
+    solve(task, counter, restart={"roles": kept or [{}]})
 
 
 PRESETS = {

@@ -38,7 +38,7 @@ def test_json_stays_clean_and_the_saved_config_repeats_the_run(cli):
     result = json.loads(done.stdout)
     assert result == json.loads(Path("out/result.json").read_text())
     assert (result["nfev"], result["config"]["velocity"]["inertia"]) == (55, 0.7)
-    assert json.loads(cli("run", "out/config.json", "--json").stdout) == result
+    assert json.loads(cli("run", "out/config.json", "--json").stdout) == result | {"preset": None}
     assert "exists" in cli("run", "run.toml", "--out", "out", code=2).stderr
 
 

@@ -197,3 +197,62 @@ def test_the_hand_over_pays_on_a_narrow_valley_with_steps():
         return sum(each.fun for each in runs)
 
     assert score() < 0.1 * score(opening=False)
+
+
+def test_a_member_that_has_converged_on_a_grid_still_hands_over():
+    result = run(
+        None, lambda x: abs(x - 7).sum(), [psokit.Integer(0, 30)] * 3, max_evaluations=8000
+    )
+    assert "adaptive/swarm" in result.trials["member"]
+
+
+@pytest.mark.parametrize("searcher", [None, CHAIN, ISLANDS], ids=["default", "chain", "islands"])
+def test_every_starting_point_is_evaluated(searcher):
+    x0 = np.linspace([-4] * 4, [1] * 4, 30)
+    assert run(searcher, x0=x0, max_evaluations=100).fun == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"searcher": None},
+        {"searcher": None, "opening": "random-search"},
+        {"searcher": {"name": "islands", "members": ["adaptive", {"stall": 2}]}},
+    ],
+)
+def test_iterations_stay_a_limit(options):
+    assert run(max_evaluations=20_000, iterations=7, **options).nit == 7
+
+
+@pytest.mark.parametrize("place", ["opening", "polish"])
+def test_as_an_opening_or_a_polish_a_chain_divides_its_reserve(place):
+    chain = {"name": "chain", "members": ["random-search", "differential-evolution"]}
+    members = run(None, **SWARM, **{place: chain}, max_evaluations=2000).trials["member"]
+    counts = Counter(name.removeprefix("polish/") for name in members)
+    assert counts["random-search"] == counts["differential-evolution"] == 100
+
+
+class Gloomy(psokit.Searcher):
+    algorithm: psokit.Algorithm = psokit.Algorithm(particles=10)
+
+    def open(self, task, rng):
+        class Worst(psokit.Search):
+            answer = None
+
+            def tell(self, trials):
+                self.answer = self.answer or trials[trials.order[-1:]]
+                super().tell(trials)
+
+        return Worst(task, rng, self.algorithm.open(task, rng))
+
+
+def test_a_wrappers_answer_must_itself_meet_the_target_and_be_saved():
+    result = run(Gloomy(), target=1e3)
+    assert result.fun > 1e3 > result.trials["fun"].min() and result.nfev == 600
+    with pytest.raises(psokit.PluginError, match="keeps"):
+        psokit.testing.check_strategy(Gloomy)
+
+
+def test_polish_false_holds_for_the_default_too():
+    members = run(None, preset="canonical-plus", polish=False).trials["member"]
+    assert not [name for name in members if "polish" in name]

@@ -43,7 +43,7 @@ SWARMS = {"preset": "adaptive", "opening": False}
 )
 def test_a_role_of_adaptive(problem, role):
     roles = adaptive(*problem[1:3])["restart"]["roles"]
-    others = [each for each in roles if not role.items() <= each.items()]
+    others = [each for each in roles if not role.items() <= each.items()] or [{}]
     assert digits(*problem, **SWARMS) > digits(*problem, **SWARMS, restart={"roles": others}) + 1.5
 
 
