@@ -1,4 +1,4 @@
-"""A search for budgets that are too small for a swarm: a model chooses the points instead."""
+"""A search for budgets that are too small for a swarm: the swarm flies on a model instead."""
 
 import psokit
 from psokit_models.budgets import opening

@@ -12,7 +12,9 @@ from psokit_models.cube import Cube
 from psokit_models.gaussian import Predict
 from psokit_models.region import Region
 
-_CANDIDATES, _SAMPLES = 32, 30
+_PARTICLES, _ITERATIONS = 32, 6
+_INERTIA, _PULL = 0.5, 1.5
+_SAMPLES = 30
 _SLACK = 1e-6  # a predicted violation that is only SLSQP's tolerance
 
 
@@ -117,15 +119,25 @@ class Landscape:
         return lowest[None][: int(is_new)]
 
     def _lowest(self, rng: Generator) -> psokit.Floats:
-        """The best of some candidates. Half of them are Newton steps."""
-        half = _CANDIDATES // 2
+        """The best point that a swarm finds. Half of it starts at Newton steps."""
+        cube, half = self._cube, _PARTICLES // 2
         scattered = self._around(half, rng.random((half, 1)), rng)
-        points = self._cube.rounded(np.vstack((self._inside(self._newton_steps(half)), scattered)))
-        cost, violation = self._judged(points)
-        return points[np.lexsort((cost, violation))[0]]  # type: ignore[no-any-return]
+        position = np.vstack((self._inside(self._newton_steps(half)), scattered))
+        best = cube.rounded(position)
+        velocity, (cost, violation) = np.zeros_like(position), self._judged(best)
+        for _ in range(_ITERATIONS):
+            own, social = _PULL * rng.random((2, _PARTICLES, 1))
+            leader = best[psokit.best_first(cost, violation)[0]]
+            velocity = _INERTIA * velocity + own * (best - position) + social * (leader - position)
+            position = self._inside(position + velocity)
+            new_cost, new_violation = self._judged(points := cube.rounded(position))
+            gains = np.where(new_violation == violation, new_cost < cost, new_violation < violation)
+            best[gains], cost[gains] = points[gains], new_cost[gains]
+            violation[gains] = new_violation[gains]
+        return best[psokit.best_first(cost, violation)[0]]  # type: ignore[no-any-return]
 
     def _on_constraints(self, start: psokit.Floats, rng: Generator) -> psokit.Floats:
-        """The model's own optimum, which candidates find too roughly where constraints meet."""
+        """The model's own optimum, which a swarm finds too roughly where constraints meet."""
         cube, columns = self._cube, self._cube.numbers(start)
         smooth = columns[cube.space.levels[columns] == 0]
         starts = [start]

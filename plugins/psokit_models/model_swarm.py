@@ -11,7 +11,7 @@ MOST_COORDINATES = 50
 
 
 class ModelSwarm(psokit.Searcher):
-    """Try many candidates on a model of the points near the best one, and evaluate only the best.
+    """Fly a swarm on a model of the points near the best one, and evaluate only what it finds.
 
     It is for budgets of up to a few hundred evaluations a variable, and takes some milliseconds
     for each. Constraints are modelled too, and it keeps away from where evaluations have failed.
