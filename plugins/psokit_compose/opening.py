@@ -55,7 +55,7 @@ class _Opening(psokit.Turns):
             self.end(_OPENING)
             self._taken = (self.task.now.evaluations + self.task.now.awaited) * bool(self._proposed)
             self.begin(_MAIN, x0=None if x0 is None else x0[: self._particles])
-        return self.ask_member(_MAIN, room)
+        return self.members[_MAIN].ask(room)
 
     def _ask_opening(self, room: float) -> psokit.Trials | None:
         now = self.task.now

@@ -71,7 +71,7 @@ class Result:
     history: History
     seed: int
     preset: str | None
-    """The one that ran. `config` has all that it set."""
+    """The one that ran; None if strategies were named instead. `config` has all that it set."""
     config: Config
     """Fully resolved: `psokit.run(result.config)` repeats the run."""
     constraints: dict[str, float]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,8 +64,6 @@ class Best:
 class Status:
     """Where a run stands. It can only be read, and is always up to date."""
 
-    __slots__ = ("_sources",)
-
     evaluations: int
     """The results that have come in."""
     awaited: int
@@ -87,8 +86,10 @@ class Status:
         """It shows whatever is in `values` at the time, and otherwise the parent's."""
         for name in values.keys() - Status.__annotations__.keys():
             raise TypeError(f"a status has no {name!r}")
-        self._sources: dict[str, dict[str, Any]] = dict(parent._sources if parent else {})  # noqa: SLF001
-        self._sources |= dict.fromkeys(values, values)
+        source = _Source()
+        source.__dict__ = values
+        vars(self).update(vars(parent) if parent else {})
+        vars(self).update({f"_{name}": source for name in values})
 
     @property
     def left(self) -> float:
@@ -96,13 +97,13 @@ class Status:
         return self.max_evaluations - self.evaluations - self.awaited
 
 
-def _read_only(name: str) -> property:
-    return property(lambda status: status._sources[name][name])  # noqa: SLF001
+class _Source:
+    """A dict's values as attributes, which are read with no call into Python."""
 
 
 if not TYPE_CHECKING:
     for _name in Status.__annotations__:
-        setattr(Status, _name, _read_only(_name))
+        setattr(Status, _name, property(attrgetter(f"_{_name}.{_name}")))
 
 
 def first_values() -> dict[str, Any]:

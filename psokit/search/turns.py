@@ -33,7 +33,7 @@ class Turns(Search):
         self.members: dict[str, Search] = {}
         """Those that have begun and not ended."""
         self.spent: dict[str, int] = {}
-        """The evaluations of each member, for those that have had any."""
+        """The evaluations of each member, for those that have had any, but the `usual` one."""
         self.algorithms = algorithms
         self._member_starts: dict[str, Saved] = {}
         self._owners: dict[int, str] = {}  # of the trials that are out, by id
@@ -77,8 +77,9 @@ class Turns(Search):
         owners = self._owners
         if trials.source == "given":
             self._pass_on(_ENDED, trials)
-        elif not owners:
-            self._pass_on(self.usual, trials)
+        elif not owners and (usual := self.members.get(self.usual)):
+            usual.tell(trials)
+            self.learn(self.usual, trials)
         else:
             names = [owners.pop(key, self.usual) for key in trials.ids.tolist()]
             distinct = dict.fromkeys(names)
@@ -87,7 +88,7 @@ class Turns(Search):
 
     def _pass_on(self, name: str, trials: Trials) -> None:
         if name in self.members:
-            if trials.source == "evaluated":
+            if trials.source == "evaluated" and name != self.usual:
                 self.spent[name] = self.spent.get(name, 0) + trials.size
             self.members[name].tell(trials)
         elif trials.source != "abandoned":
