@@ -53,12 +53,13 @@ class Measuring(psokit.Interleaved):
 
     def has_work(self) -> bool:
         now, measured = self.now, self._measured
-        if now.best.key[0] > 0 or now.left < self._size or self._is_noisy:
+        if now.best.key[0] > 0 or now.left < self._size:
             return False
+        is_wanted = self._tries < _MOST_TRIES and (
+            (measured and measured.bend) or not self._holds()
+        )
         # The last evaluations always measure, or they might move the best and leave it unmeasured.
-        if now.left == self._size:
-            return True
-        return self._tries < _MOST_TRIES and bool(not self._holds() or (measured and measured.bend))
+        return bool(is_wanted or now.left == self._size) and not self._is_noisy
 
     def until_due(self) -> float:
         now, measured, size = self.now, self._measured, self._size
@@ -66,7 +67,7 @@ class Measuring(psokit.Interleaved):
         is_due = quiet >= _PATIENCE * size or now.best.key <= (0, now.target)
         if (is_due or (measured and measured.bend)) and self.has_work():
             return 0
-        if not 2 * size <= now.max_evaluations < math.inf or self._is_noisy:
+        if not 2 * size <= now.max_evaluations < math.inf:
             return math.inf
         # A first measurement must leave time for further ones with shorter steps.
         is_first = measured is None and now.max_evaluations >= _PATIENCE * _MOST_TRIES * size

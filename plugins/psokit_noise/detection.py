@@ -94,7 +94,8 @@ class Detection(Interleaved):
 
     def _next_confirmation(self, budget: float) -> float:
         limit = self.now.max_iterations
-        if self.iterations == limit - 1 >= _MANY_ITERATIONS and self._spare() <= self._particles:
+        is_last = _MANY_ITERATIONS < limit < math.inf and self.iterations == limit - 1
+        if is_last and self._spare() <= self._particles:
             return 0  # in place of the last iteration
         if budget == math.inf:
             later = max(_GROWTH * self._confirmed_at, _FIRST_CONFIRMATION)

@@ -85,9 +85,7 @@ def _opener(
 
     def cache(open_inner: Opener, algorithm: Algorithm, task: Task, rng: Generator) -> Search:
         remembers = algorithm.spares_repeats(task)
-        if not (
-            remembers or untried is not None or (task.known is not None and not task.is_cached)
-        ):
+        if not (remembers or (is_run and (untried is not None or task.known is not None))):
             return open_inner(task)
         return Cache(task, task.shared.generators["cache"], open_inner, remembers, untried)
 

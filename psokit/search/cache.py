@@ -48,6 +48,7 @@ class Cache(Search):
         self._given = set(self._results)  # the points that came from before this search
         self._out: dict[bytes, list[Trials]] = {}  # the points that are out, and their repeats
         self._own: list[int] = []  # the ids of those that the search did not ask for
+        self._latest: tuple[object, list[bytes]] = None, []  # a batch's positions, and their keys
         self._untried, self._idle, self._edits = untried, 0, task.now.edits
         self._finds_nothing_new = False  # no new point was found, although some may be left
         self.inner: Search = open_inner(replace(task, is_cached=task.is_cached or remembers))
@@ -112,6 +113,7 @@ class Cache(Search):
                 if not repeats:
                     out[key] = []
         new = trials if len(fresh) == trials.size else trials[np.array(fresh, dtype=np.intp)]
+        self._latest = new.position, [keys[row] for row in fresh]
         if known:
             self._answer(trials[np.array(known)], [results[keys[row]] for row in known], "cached")
         return new
@@ -125,7 +127,10 @@ class Cache(Search):
         if self._repeats and not (self._out or trials.source == "given"):
             self.inner.tell(trials)
             return
-        keys, rows = self._keys(trials.position), trials.rows()
+        (position, keys), rows = self._latest, trials.rows()
+        self._latest = None, []
+        if position is not trials.position:
+            keys = self._keys(trials.position)
         is_abandoned = trials.source == "abandoned"  # its points remain to be tried
         if is_abandoned:
             self._given.difference_update(key for key in keys if key not in self._results)
