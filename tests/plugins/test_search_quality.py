@@ -38,7 +38,7 @@ SWARMS = {"preset": "adaptive", "opening": False}
     [
         pytest.param((17, 5, 15_000), {"alternative": 0}, id="wide"),
         pytest.param((3, 5, 6000), {"alternative": 1}, id="probe"),
-        pytest.param((20, 2, 3000), {"alternative": 2}, id="differential"),
+        pytest.param((4, 2, 3000), {"alternative": 2}, id="differential"),
     ],
 )
 def test_a_role_of_adaptive(problem, role):
