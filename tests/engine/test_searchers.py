@@ -67,6 +67,7 @@ def test_points_beyond_the_bounds_are_clipped_and_the_searcher_is_told_where():
 
 
 def test_a_solvers_thread_ends_with_its_run_however_that_ends():
+    gc.collect()  # other tests drop optimizers half way
     options = {"preset": "differential-evolution", "max_evaluations": 100}
     psokit.minimize(sphere, BOX, **options)
     with pytest.raises(psokit.ObjectiveError):
