@@ -177,7 +177,9 @@ class Config(Algorithm):
         {},
     )
     workers: int = option(
-        "Processes that evaluate; -1 for every available core.", Role.EVALUATION, 1
+        "Processes that evaluate; -1 for every core. Beside an executor, how many workers it has.",
+        Role.EVALUATION,
+        1,
     )
     executor: _Executor | None = option(
         "An Executor or a Dask cluster that evaluates.", Role.EVALUATION | Role.TRUSTED
@@ -224,8 +226,8 @@ class Config(Algorithm):
     def _check_evaluation(self) -> Self:
         if self.workers < 1 and self.workers != -1:
             raise ConfigError(f"should be -1, or 1 or more (got {self.workers})", "workers")
-        if self.executor is not None and self.workers != 1:
-            raise ConfigError("give workers or executor, not both", "workers")
+        if self.executor is not None and self.workers == -1:
+            raise ConfigError("beside an executor, give the number that it has", "workers")
         if self.executor is not None and self.timeout is not None:
             raise ConfigError("an executor cannot end a hung evaluation: use workers", "timeout")
         if self.residuals and self.direction == "maximize":

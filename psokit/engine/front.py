@@ -13,9 +13,11 @@ from functools import cached_property
 import numpy as np
 
 from psokit.arrays import Floats, Indices, Saved
+from psokit.engine.trial_log import tabulate
 from psokit.problem.dominance import is_undominated, quick_hypervolume
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
+from psokit.problem.table import Table
 from psokit.problem.trials import Packed, Trials
 
 # The growth in evaluations from one sifting to the next. Beyond three objectives, each is slow.
@@ -116,6 +118,14 @@ class FrontSoFar:
     reference: Floats | None
     """The costs that the history's hypervolume is measured from."""
     evaluations: int
+    errors: Floats | None = None
+    """If the values are means, their standard errors."""
+
+    def table(self) -> Table:
+        return tabulate(self.trials, self.space)
+
+    def error_in(self, row: int) -> Floats | None:
+        return None if self.errors is None else self.errors[row].copy()
 
     @cached_property
     def sifted(self) -> tuple[Trials, Floats]:

@@ -16,13 +16,13 @@ from psokit.arrays import Floats
 from psokit.config.model import Config
 from psokit.engine.front import FrontSoFar
 from psokit.engine.history import History
-from psokit.engine.trial_log import LoggedTrials, tabulate
-from psokit.errors import ConfigError, suggest
+from psokit.engine.picking import for_each_objective, picked_row
+from psokit.engine.trial_log import LoggedTrials
+from psokit.errors import ConfigError
 from psokit.markup import html_table
-from psokit.options.base import by_label, plain
-from psokit.problem.dominance import balanced, hypervolume
+from psokit.options.base import plain
+from psokit.problem.dominance import hypervolume
 from psokit.problem.judge import Judge
-from psokit.problem.numbers import Unreadable, numbers
 from psokit.problem.space import Space
 from psokit.problem.table import Table, as_values
 from psokit.redaction import shareable_config
@@ -57,7 +57,7 @@ class Result:
     """A dict if the variables have names, else an array; None before the first evaluation."""
     fun: Any
     """A number, or an array of one for each objective."""
-    fun_error: float | None
+    fun_error: Any
     """Where values vary, `fun` is a mean of fresh ones, and this its standard error; else None."""
     nfev: int
     nit: int
@@ -80,8 +80,14 @@ class Result:
     """The `info` of the `Outcome` at `x`."""
     stderr: Any
     """With `residuals`, the standard error of each variable, shaped like `x`; else None."""
+    stderr_independent: Any
+    """The same by the textbook's formula, which takes the residuals to be independent."""
     correlation: Floats | None
     """With `residuals`, a row and a column for each variable."""
+    residuals: Floats | None
+    """With `residuals`, those at `x`, once the standard errors have been measured."""
+    tables: dict[str, Table]
+    """Further findings of the searcher, by name."""
     _trials: LoggedTrials
     _front: FrontSoFar | None
     _origin: object
@@ -109,23 +115,27 @@ class Result:
     @cached_property
     def front(self) -> Table:
         """Every feasible point that no other dominates, from the best in the first objective."""
-        front = self._own_front()
-        return self._with_origin(tabulate(front.trials, front.space))
+        return self._with_origin(self._own_front().table())
 
     def _with_origin(self, table: Table) -> Table:
         table.origin = self._origin
         return table
 
-    def pick(self, weights: Sequence[float] | Mapping[str, float]) -> Result:
-        """This result with another point of the front. The more weight, the better an objective."""
+    def pick(
+        self,
+        weights: Sequence[float] | Mapping[str, float] | None = None,
+        limits: Mapping[str, float] | None = None,
+    ) -> Result:
+        """This result with another point of the front. The more weight, the better an objective.
+
+        `limits` gives the worst value that is acceptable for any of the objectives.
+        """
         front = self._own_front()
-        given = self._for_each(weights, "weights")
-        if given.min() < 0 or not given.any():
-            raise ConfigError("none may be negative, and one must be positive", "weights")
         if not front.trials:
             raise ConfigError(f"it is empty. {self.message}", "front")
-        best = Best.of(front.trials, balanced(front.trials.costs, given))
-        return replace(self, **about_point(best, front.space, front.judge))
+        row = picked_row(front.trials, weights, limits)
+        point = about_point(Best.of(front.trials, row), front.space, front.judge)
+        return replace(self, **point, fun_error=front.error_in(row))
 
     def hypervolume(self, reference: Sequence[float] | Mapping[str, float] | None = None) -> float:
         """The volume that the front dominates, up to the worst values that are of any interest.
@@ -135,26 +145,8 @@ class Result:
         front = self._own_front()
         if reference is None:
             return float(self.history.hypervolume[-1:].sum())
-        costs = front.judge.signs * self._for_each(reference, "reference")
+        costs = front.judge.signs * for_each_objective(reference, front.judge, "reference")
         return hypervolume(front.trials.costs, costs)
-
-    def _for_each(self, given: Any, key: str) -> Floats:
-        names = self._own_front().judge.objectives
-        if isinstance(given := by_label(given), Mapping):
-            for name in given.keys() - names:
-                raise ConfigError(f"there is no objective {name!r}. {suggest(name, names)}", key)
-            if missing := [name for name in names if name not in given]:
-                raise ConfigError(f"give a number for {', '.join(missing)} too", key)
-            given = [given[name] for name in names]
-        try:
-            values = numbers(given)
-        except Unreadable:
-            values = np.empty(0)
-        if values.shape != (len(names),) or not np.isfinite(values).all():
-            raise ConfigError(
-                f"give a number for each of {', '.join(names)}, in a list or by name", key
-            )
-        return values
 
     @property
     def trials(self) -> Table:
@@ -180,11 +172,10 @@ class Result:
             },
             "history": {key: getattr(history, key) for key in ("evaluations", "fun", "violation")},
             "config": None,
+            "tables": {name: _columns(table) for name, table in self.tables.items()},
         }
         if self._front is not None:
-            table["front"] = {
-                name: self.front[name] for name in self.front.columns if name != "seconds"
-            }
+            table["front"] = _columns(self.front)
         # Large arguments would take long to write out, only to be dropped.
         config = self.config.model_copy(update={"args": (0,) * bool(self.config.args)}).to_dict()
         return _finite(plain(table)) | {"config": shareable_config(config)}  # type: ignore[no-any-return]
@@ -256,6 +247,10 @@ def _show_value(value: Any, short: reprlib.Repr) -> str:
     if isinstance(value, np.ndarray):
         return " ".join(np.array2string(value, threshold=50, separator=", ").split())
     return short.repr(value)
+
+
+def _columns(table: Table) -> dict[str, Any]:
+    return {name: table[name] for name in table.columns if name != "seconds"}
 
 
 def _finite(value: Any) -> Any:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +20,12 @@ from psokit.errors import counted, listed
 from psokit.problem.dominance import balanced
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
+from psokit.problem.table import Table
 from psokit.problem.trials import Trials
 from psokit.search.protocol import Report
 from psokit.search.status import Best
+
+_REPORTED = ("stderr", "stderr_independent", "correlation", "residuals")
 
 
 @dataclass
@@ -50,18 +54,19 @@ class Snapshot:
         return Result.deferred(self.result, known)
 
     def result(self) -> Result:
-        space, report, stop, best = self.space, self.report, self.stop, self._answer()
+        space, report, stop, (best, error) = self.space, self.report, self.stop, self._answer()
         violation, cost = best.key
         usable = cost < math.inf
         feasible = violation == 0 if usable else not self.judge.has_constraints
         where = self._on_front() or self._on_bounds(best) * (usable and stop.sound)
         sentences = self._complaint(best), stop.message, report.remark, where
         examples = (FailedPoint(space.point(x), cause) for x, cause in self.failures)
+        reported: dict[str, Any] = {name: report.fields.get(name) for name in _REPORTED}
         return Result(
             **about_point(best, space, self.judge),
-            stderr=report.fields.get("stderr"),
-            correlation=report.fields.get("correlation"),
-            fun_error=report.error,
+            **reported,
+            tables={name: _as_table(columns) for name, columns in report.tables.items()},
+            fun_error=error,
             nfev=self.evaluations,
             nit=self.iterations,
             success=stop.sound and usable and feasible,
@@ -78,10 +83,12 @@ class Snapshot:
             _origin=self.origin,
         )
 
-    def _answer(self) -> Best:
+    def _answer(self) -> tuple[Best, Any]:
+        """With its standard error, if values vary."""
         if self.front is None or not (trials := self.front.trials):
-            return self.best
-        return Best.of(trials, balanced(trials.costs, np.ones(self.judge.count)))
+            return self.best, self.report.error
+        row = balanced(trials.costs, np.ones(self.judge.count))
+        return Best.of(trials, row), self.front.error_in(row)
 
     def _on_front(self) -> str:
         size = 0 if self.front is None else len(self.front.trials)
@@ -113,6 +120,11 @@ class Snapshot:
             )
             return f"{lead}: {feasibility.labels[worst]} is {how}."
         return f"{counted(failures, 'evaluation')} failed." * bool(failures)
+
+
+def _as_table(columns: Mapping[str, Any]) -> Table:
+    kinds = {name: object if isinstance(column, list) else None for name, column in columns.items()}
+    return Table({name: np.array(columns[name], dtype=kind) for name, kind in kinds.items()})
 
 
 def save_report(answer: Trials | None, report: Report) -> Saved:

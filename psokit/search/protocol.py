@@ -22,14 +22,17 @@ class Report:
 
     remark: str = ""
     """Sentences for the message."""
-    error: float | None = None
-    """If values vary, the standard error of the answer's; NaN while that is unknown."""
+    error: Any = None
+    """If values vary, the standard error of the answer's; NaN while that is unknown. For a front,
+    an array with a row for each of its trials."""
     noise: float | None = None
     """If so, the standard deviation of one value."""
     is_settled: bool = True
     """False while the answer needs further evaluations, so that `target` may not end the run."""
     fields: Mapping[str, Any] = field(default_factory=dict)
-    """Values for the result's `stderr` and `correlation`."""
+    """Values for the result's `stderr`, `stderr_independent`, `correlation` and `residuals`."""
+    tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The result's `tables`, each as its columns: numeric arrays, or lists of text."""
     on_bounds: Mask | None = None
     """The only coordinates that the message may name as lying on a bound."""
     starts: Floats | None = None
@@ -71,7 +74,10 @@ class Search:
 
     @property
     def answer(self) -> Trials | None:
-        """One trial to report in place of the best, such as a mean of several."""
+        """One trial to report in place of the best, such as a mean of several.
+
+        With several objectives, the trials to report in place of the front.
+        """
         return None if self.inner is None else self.inner.answer
 
     @property
