@@ -79,16 +79,20 @@ class Optimizer:
         stored = self._session.engine.whole_ledger().witnesses()
         assert stored is not None
         nearest = np.abs(position[:, None] - stored.position).sum(axis=2).argmin(axis=1)
-        results = self._read(position, stored.values[nearest], are_costs=True)
-        trials = stored[nearest]
-        if results.constraints is not None and trials.constraints is not None:
-            trials.constraints[:, : results.constraints.shape[1]] = results.constraints
+        trials, widths = stored[nearest], stored.judge.widths or ()
+        if trials.constraints is not None:
+            for index, own in enumerate(
+                np.split(trials.constraints, np.cumsum(widths[:-1]), 1)[:-1]
+            ):
+                fresh = self._scorer.constraints_at(position, index)
+                if fresh is not None:
+                    own[:] = fresh if fresh.shape == own.shape else np.nan
         return trials
 
-    def _read(self, position: Floats, costs: Any, are_costs: bool = False) -> Results:
+    def _read(self, position: Floats, costs: Any) -> Results:
         try:
             given = list(costs) if isinstance(costs, Iterator) else costs
-            return self._scorer.read_or_raise(position, given, are_costs)
+            return self._scorer.read_or_raise(position, given, are_costs=False)
         except ObjectiveError as error:
             error.result = self._session.engine.result()
             raise
@@ -173,6 +177,14 @@ class Optimizer:
             engine.tell(queued.fill(results))
         else:
             engine.add(trial)
+        self._go_on()
+
+    def correct(self, id: int, cost: Any) -> None:
+        """Replace a result that was reported wrongly. The search learns from all results anew."""
+        trials = self._engine.whole_ledger().logged()
+        if not (trial := trials[trials.ids == id]):
+            raise ConfigError(f"the table of trials has no point {id!r} with a result", "id")
+        self._engine.correct(id, self._read(trial.position, [cost]))
         self._go_on()
 
     def _pending_trial(self, id: Any) -> Trials:

@@ -41,23 +41,31 @@ class Start:
     is_edited: bool = False
     """Whether the known values are from before a change to the code, and so only guide."""
     earlier: Saved | None = None
-    """What the searches of an earlier release had reached, where they could not be taken over."""
+    """What earlier searches of the run had reached, where they could not be taken over."""
+    outside: Trials | None = None
 
     def save(self) -> Saved:
         kept = {key: getattr(self, key) for key in ("x0", "remark", "digest", "earlier")}
-        return kept | {"known": None if self.known is None else self.known.save()}
+        tables = {"known": self.known, "outside": self.outside}
+        return kept | {key: None if own is None else own.save() for key, own in tables.items()}
 
     @classmethod
     def load(cls, saved: Saved, judge: Judge) -> Start:
-        return replace(cls(**saved), known=saved["known"] and Trials.load(saved["known"], judge))
+        tables: Saved = {
+            key: Trials.load(saved[key], judge) for key in ("known", "outside") if saved.get(key)
+        }
+        return cls(**saved | tables)
 
 
-def open_run(plan: Plan, judge: Judge, status: Status, start: Start | None) -> Search:
-    shared = Shared(plan.seed, partial(_open_member, plan.registry), plan.kernels)
+def open_run(
+    plan: Plan, judge: Judge, status: Status, start: Start | None, shared: Shared | None = None
+) -> Search:
+    """A search that replaces another one in its run is given what that `shared`."""
+    shared = shared or Shared(plan.seed, partial(_open_member, plan.registry), plan.kernels)
     task = replace(plan.task, judge=judge, status=status, repair=plan.repair, shared=shared)
     if start is None:
         start = Start(task.x0, "", None)
-    task = replace(task, x0=_repaired(start.x0, task), known=start.known)
+    task = replace(task, x0=_repaired(start.x0, task), known=start.known, outside=start.outside)
     rng, untried = shared.generators["searcher"], _repaired(start.untried, task)
     opener = _opener(plan.registry, plan.config, rng, is_run=True, untried=untried)
     if start.earlier is not None:
@@ -130,6 +138,7 @@ class _TakenOver(Search):
         report, earlier = self.inner.report(), self._earlier
         if self.task.now.evaluations == earlier["evaluations"]:
             return Report(**earlier["report"])
-        report = report.adding("Its search began anew from the points of an earlier release.")
+        source = earlier.get("source", "the points of an earlier release")
+        report = report.adding(f"Its search began anew from {source}.")
         is_old = self.inner.answer is None and earlier["answer"] is not None
         return replace(report, error=earlier["report"]["error"]) if is_old else report

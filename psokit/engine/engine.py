@@ -11,7 +11,10 @@ passed on as it lands.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from time import perf_counter
+
+import numpy as np
 
 from psokit.arrays import Floats, Mask, Saved
 from psokit.config.assembly import Start, open_run
@@ -24,8 +27,9 @@ from psokit.engine.snapshot import Snapshot, save_report
 from psokit.engine.stopping import Stop
 from psokit.errors import ObjectiveError, summarise
 from psokit.problem.arguments import BareCall
-from psokit.problem.trials import Trials
+from psokit.problem.trials import Results, Trials
 from psokit.search.compiled import CompiledIterations, CompiledOrder
+from psokit.search.protocol import Search
 from psokit.search.status import Best, Status, first_values
 
 
@@ -180,6 +184,39 @@ class Engine:
         self.pending.land(trials.fail())
         self._give_up(self.pending.release())
 
+    def correct(self, id: int, results: Results) -> None:
+        """Replace the results of a trial in the ledger's log."""
+        self._overlap()
+        self.consistent, trials = False, self.ledger.logged()
+        rows = trials.ids == id
+        trials.put(rows, trials[rows].fill(results), slice(1))
+        trials.causes = {key: cause for key, cause in trials.causes.items() if key != id}
+        if results.info is not None:
+            trials.info = np.where(rows, results.info, np.asarray(trials.info))
+        self.ledger.revise(trials)
+        self._search_anew("the corrected results")
+        self.stop, self.consistent = None, True
+        self._check_rules(self.ledger)
+
+    def _search_anew(self, source: str) -> Search:
+        """A search cannot unlearn a result, so a new one takes over all that the ledger holds."""
+        ledger, old = self.ledger, self._search
+        self._show(ledger)
+        known = ledger.logged()
+        earlier = {"iterations": self.iterations, "evaluations": -1, "source": source}
+        self.start = replace(
+            self.start or Start(None, "", None),
+            x0=known.position[known.order[:1]] if ledger.best.key[1] < math.inf else None,
+            known=known,
+            untried=None,
+            earlier=earlier | {"noise": None, "answer": None},
+        )
+        old.close()
+        self.pending.disown()
+        status, ledger.is_revised, self._shared.swarms = Status(self._shown), False, 0
+        self._search = open_run(self.plan, ledger.judge, status, self.start, self._shared)
+        return self._search
+
     def _give_up(self, trials: Trials) -> None:
         trials.fail().source = "abandoned"
         for part in self.pending.routed(trials):
@@ -190,7 +227,9 @@ class Engine:
         self.consistent = False
         has_gained = ledger.add(trials)
         self._shown["evaluations"], self._shown["best"] = ledger.evaluations, ledger.best
-        if self.pending.overlaps:
+        if ledger.is_revised:
+            search = self._search_anew("the results that had every residual")
+        elif self.pending.overlaps:
             for part in self.pending.routed(trials):
                 search.tell(part)
         elif trials.size:

@@ -18,6 +18,7 @@ from psokit.engine.snapshot import Snapshot
 from psokit.engine.stopping import Stop
 from psokit.engine.trial_log import Members, TrialLog
 from psokit.problem.feasibility import Feasibility
+from psokit.problem.gaps import Gaps
 from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
@@ -34,23 +35,31 @@ class Ledger:
         self._config, self._space = config, space
         self.judge = Judge(config.signs, config.constraints)
         self._log = TrialLog(config, 8 * (space.dimensions + 3 + self.judge.count), *size)
+        self._gaps = Gaps() if config.residuals else None
+        self.is_revised = False
+        """Whether results that a search has been told have changed since."""
         self._unlogged: Trials | None = None
         self.given_ids = 0
         """Trials with lower ids are at points that the user gave."""
-        self._given: Trials | None = None  # all so far, while the constraints' units await others
         self.evaluations = self.failures = 0
         self.edits = 0
         """How often the results from before have gone stale."""
-        self.best, self.members = Best(), Members()
+        self.members = Members()
+        self.origin: object = None
+        """What the tables of its results are to say of the objective that made them."""
+        self._clear()
+
+    def _clear(self) -> None:
+        """Forget all that follows from the results."""
+        self.best = Best()
+        self._front: Front | None = None
+        self._given: Trials | None = None  # all so far, while the constraints' units await others
         self._failures: list[tuple[Floats, str]] = []
         self._witnesses: list[Trials] = []  # an early trial and a later one, to check a resume by
         self._next_witness = 0
         self._history = HistoryLog()
-        self.origin: object = None
-        """What the tables of its results are to say of the objective that made them."""
-        self._front = None
         if self.judge.count > 1:
-            self._front = Front(space, self.judge, watches=config.stall is not None)
+            self._front = Front(self._space, self.judge, watches=self._config.stall is not None)
             self.best = Best(value=np.full(self.judge.count, np.nan))
 
     def begin(self, x0: Floats | None, start: Start | None) -> Start | None:
@@ -60,8 +69,7 @@ class Ledger:
         if start is None:
             return None
         for trials in filter(None, (start.known, start.checks)):
-            if trials.judge.widths != self.judge.widths:
-                self.judge.expect(trials.values, trials.judge.widths or ())
+            self.judge.expect(trials.values, trials.judge.widths or (), trials.judge.outcome_names)
             trials.judge = self.judge
         parts = [Trials.none(self._space.dimensions, self.judge)]
         if known := start.known:
@@ -78,12 +86,47 @@ class Ledger:
         """Count a batch. Returns whether it holds a new best, or widens the front."""
         if not trials.size:
             return False
+        if self._gaps is not None:
+            self._leave_out_gaps(self._gaps, trials)
         self.evaluations += trials.size
         if self.evaluations >= self._next_witness:
             self._add_witness(trials)
         if trials.causes:
             self._add_failures(trials)
         return self.add_known(trials, trials.source == "given")
+
+    def _leave_out_gaps(self, earlier: Gaps, trials: Trials) -> None:
+        self._gaps = gaps = earlier.after(trials)
+        if gaps is earlier or not gaps.refutes(earlier):
+            return
+        if self._unlogged is not None:
+            self.best = Best()
+            return
+        old = self.logged()
+        old.void(old.ids >= 0)
+        self.revise(old)
+
+    def logged(self) -> Trials:
+        """A copy of every trial that is kept, in the order of their arrival."""
+        return Trials.join(
+            [self._log.whole(self._space, self.judge), *filter(None, [self._unlogged])]
+        )
+
+    def revise(self, trials: Trials) -> None:
+        """Enter the `logged` trials anew, with results that have changed."""
+        counts, total = self._history.numbers[::3], self.evaluations
+        gaps, self._gaps, self.evaluations, self.failures = self._gaps, None, 0, 0
+        self._log.clear()
+        self._clear()
+        if known := trials[trials.ids < 0]:
+            self.add_known(known)
+        own = trials[trials.ids >= 0]
+        for count in map(int, counts):
+            self.add(own[self.evaluations : count])
+            self.evaluations = count
+            self.add_row(None)
+        self.add(own[self.evaluations :])
+        self._gaps, self.evaluations, self.is_revised = gaps, total, True
 
     def room_for_compiled(self) -> tuple[int, bool]:
         """The evaluations that it need not see one by one, and whether it wants their trials."""
@@ -208,6 +251,7 @@ class Ledger:
         is_logged = self.evaluations <= (log.numbers[-3] if log.numbers else 0)
         history = History(log, () if is_logged else self._row(best), front)
         trials = self._log.so_far(space, judge, unlogged, self.members, members)
+        report = report.adding(self._gaps.remark) if self._gaps else report
         counts = self.evaluations, iterations, self.failures, self._failures
         parts = self._config, space, judge, *counts, history, trials, front
         return Snapshot(*parts, best, answer is not None, stop, report, preset, self.origin)
@@ -225,6 +269,7 @@ class Ledger:
             "witnesses": [witness.save() for witness in self._witnesses],
             "failure_count": self.failures,
             "failures": self._failures,
+            "gaps": self._gaps and self._gaps.places,
             "front": self._front and self._front.save(),
         } | self._history.save()
 
@@ -242,5 +287,9 @@ class Ledger:
         self.given_ids = saved["given_ids"]
         self._next_witness = 8 * self.evaluations if self._witnesses else 0
         self._history.load(saved)
+        if saved.get("gaps") is not None:
+            self._gaps = Gaps(saved["gaps"])
+        elif self._gaps and self.best.key[1] < math.inf:
+            self._gaps = Gaps(np.empty(0, dtype=bool))
         if self._front is not None:
             self._front.load(saved["front"])

@@ -72,6 +72,11 @@ class Pending:
         queued, self.queued = self.queued, None
         return queued
 
+    def disown(self) -> None:
+        """Drop the queued trials, and let those that are out come back as given ones."""
+        self.overlap()
+        self.queued, self._routes = None, {}
+
     def land(self, trials: Trials) -> bool:
         """Take results. Returns whether there are now some to pass on."""
         self._landed.append(trials)

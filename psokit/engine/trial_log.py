@@ -90,6 +90,12 @@ class TrialLog:
         else:
             self._batches.append(trials.packed())
 
+    def whole(self, space: Space, judge: Judge) -> Trials:
+        return _joined(self._batches, space, judge)
+
+    def clear(self) -> None:
+        self._batches, self._bytes = [], 0
+
     def so_far(
         self,
         space: Space,
@@ -136,10 +142,12 @@ class LoggedTrials:
         if self.why_not is not None:
             raise ConfigError(self.why_not, "trials")
         batches = [*self.batches[: self.count], *self.rest]
-        nothing = Trials.none(self.space.dimensions, self.judge)
-        trials = Trials.unpacked(batches, self.judge) if batches else nothing
-        trials = trials.in_order()
+        trials = _joined(batches, self.space, self.judge).in_order()
         return tabulate(trials, self.space, self.members.of(trials.ids, self.names))
+
+
+def _joined(batches: Sequence[Packed], space: Space, judge: Judge) -> Trials:
+    return Trials.unpacked(batches, judge) if batches else Trials.none(space.dimensions, judge)
 
 
 def tabulate(trials: Trials, space: Space, members: NDArray[Any] | None = None) -> Table:
@@ -163,6 +171,7 @@ def tabulate(trials: Trials, space: Space, members: NDArray[Any] | None = None) 
 
     infos = [info or {} for info in ([] if trials.info is None else trials.info)]
     keys = [key for key in dict.fromkeys(k for info in infos for k in info) if key[:1] != "_"]
+    keys = [key for key in keys if not (key in table and key in trials.judge.outputs)]
     if members is not None:  # its name gives way to any of the user's
         table[columns.unique(["member"], [*table, *keys], "run")[0]] = members
     table["seconds"] = np.full(len(trials), trials.seconds)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain, repeat, tee
 from time import perf_counter
 from typing import Any
 
@@ -18,9 +18,10 @@ from psokit.evaluation.failure import Failure
 from psokit.evaluation.stopwatch import Stopwatch
 from psokit.problem import returns
 from psokit.problem.arguments import BareCall, Calling
-from psokit.problem.checks import ConstraintFailed, checks_of, doubtful_size
+from psokit.problem.checks import Check, ConstraintFailed, OutputCheck, doubtful_size
+from psokit.problem.gaps import with_residuals
 from psokit.problem.judge import Judge
-from psokit.problem.numbers import Unreadable, in_row_order
+from psokit.problem.numbers import Unreadable, WrongShape, in_row_order
 from psokit.problem.objectives import refuse_columns
 from psokit.problem.residuals import SumsOfSquares, as_rows
 from psokit.problem.trials import Results, Trials
@@ -39,7 +40,12 @@ class Scorer:
         self.space = space
         self.signs, self._judge = config.signs, Judge(config.signs)
         self._names = self._judge.objectives if self._judge.count > 1 else None
-        self._checks = checks_of(config.constraints, space, config.vectorized)
+        self._checks = [
+            Check(each, index, space, config.vectorized)
+            if each.output is None
+            else OutputCheck(each, index, self._judge.objectives)
+            for index, each in enumerate(config.constraints)
+        ]
         self._doubtful_size = doubtful_size(space)
         self._square = len(self._names or ())  # a size at which rows could be taken for columns
         self._squares = SumsOfSquares() if config.residuals else None
@@ -95,14 +101,15 @@ class Scorer:
         whole = Trials.join(parts)
         whole = whole.in_order()
         widths = () if whole.constraints is None else judge.widths or ()
-        return Results(whole.values, whole.constraints, widths, whole.info, 0.0, whole.residuals)
+        rest = whole.info, 0.0, whole.residuals, judge.outcome_names if widths else ()
+        return Results(whole.values, whole.constraints, widths, *rest)
 
     def read(self, coordinates: Floats, returned: Any) -> Results:
         """Read what was returned for a batch, and evaluate its constraints."""
         if self._squares is None:
             return self._read_costs(coordinates, returned)
         costs, residuals = self._squares.of_batch(returned, len(coordinates))
-        return replace(self._read_costs(coordinates, costs), residuals=residuals)
+        return with_residuals(self._read_costs(coordinates, costs), residuals)
 
     def _read_costs(self, coordinates: Floats, returned: Any) -> Results:
         count = len(coordinates)
@@ -115,20 +122,26 @@ class Scorer:
         info = returns.infos(returned, count)
         if from_outcomes is None and not self._checks:
             return Results(values, None, (), info)
-        columns = [check.table(coordinates) for check in self._checks]
-        return self._results(values, from_outcomes, columns, info)
+        columns = [
+            check.table(coordinates)
+            if isinstance(check, Check)
+            else [*map(check.of_point, values, repeat(None) if info is None else info)]
+            for check in self._checks
+        ]
+        return self._results(values, from_outcomes, columns, info, returned)
+
+    def constraints_at(self, coordinates: Floats, index: int) -> Floats | None:
+        """The values of one constraint, if it has a function. Its errors are meant for the user."""
+        check = self._checks[index]
+        with _for_the_user():
+            return check.table(coordinates) if isinstance(check, Check) else None
 
     def read_or_raise(self, coordinates: Floats, returned: Any, are_costs: bool) -> Results:
         """`read`, with errors that are meant for the user. `are_costs` holds even in a fit."""
-        try:
+        with _for_the_user():
             if self._names:
                 refuse_columns(getattr(returned, "cost", returned), len(coordinates), self._names)
             return (self._read_costs if are_costs else self.read)(coordinates, returned)
-        except Unreadable as error:
-            raise ConfigError(str(error), "costs") from None
-        except ConstraintFailed as error:
-            failure = as_failure(error, located=False)
-            raise ObjectiveError(f"{failure.source} failed: {failure.cause}") from failure.error
 
     def _point_by_point(
         self, coordinates: Floats, watch: Stopwatch
@@ -146,7 +159,13 @@ class Scorer:
             if is_read:
                 returned = map(returns.one_cost, returned, repeat(self._names))
             if self._checks:  # each point's are taken right after its cost, to share any cache
-                sources = [check.each(coordinates) for check in self._checks]
+                sources = []
+                for check in self._checks:
+                    if isinstance(check, Check):
+                        sources.append(check.each(coordinates))
+                    else:
+                        returned, outputs = tee(returned)
+                        sources.append(check.each(outputs))
                 returned = zip(returned, *sources, strict=False)
             for row in returned:
                 rows.append(row if is_read or type(row) is float else returns.one_cost(row))
@@ -167,14 +186,19 @@ class Scorer:
             values, from_outcomes, info = np.fromiter(costs, np.float64, count)[:, None], None, None
         except (TypeError, ValueError):  # there are `Outcome`s, or several values
             (values, from_outcomes), info = returns.of_points(costs), returns.infos(costs, count)
-        results = self._results(values, from_outcomes, columns, info)
+        results = self._results(values, from_outcomes, columns, info, costs)
         results.seconds = seconds
         if vectors:
-            results.residuals = as_rows(vectors[:count])
+            with_residuals(results, as_rows(vectors[:count]))
         return results, failure
 
     def _results(
-        self, values: Floats, from_outcomes: Floats | None, columns: Sequence[Any], info: Any
+        self,
+        values: Floats,
+        from_outcomes: Floats | None,
+        columns: Sequence[Any],
+        info: Any,
+        returned: Any,
     ) -> Results:
         if (from_outcomes is None and not columns) or not (
             usable := self._judge.usable(values)
@@ -186,7 +210,21 @@ class Scorer:
         widths = tuple(table.shape[1] for table in tables)
         whole = np.concatenate(tables, axis=1)
         whole[~usable] = np.nan  # as above, so that the grouping of points changes nothing
-        return Results(values, whole, widths, info)
+        names = returns.constraint_names(returned) if widths[-1] else ()
+        if names and len(names) != widths[-1]:
+            raise WrongShape("each of an Outcome's named constraints must be one number")
+        return Results(values, whole, widths, info, names=names)
+
+
+@contextmanager
+def _for_the_user() -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        raise ConfigError(str(error), "costs") from None
+    except ConstraintFailed as error:
+        failure = as_failure(error, located=False)
+        raise ObjectiveError(f"{failure.source} failed: {failure.cause}") from failure.error
 
 
 def as_failure(error: BaseException, located: bool) -> Failure:

@@ -55,13 +55,17 @@ def constraint_stems(constraints: Sequence[Constraint]) -> list[str]:
     return [*unique(stems, [OUTCOME], "constraint"), OUTCOME]
 
 
-def constraint_names(constraints: Sequence[Constraint], widths: Sequence[int]) -> list[str]:
+def constraint_names(
+    constraints: Sequence[Constraint], widths: Sequence[int], of_outcome: Sequence[str] = ()
+) -> list[str]:
     """A name for each constraint value."""
-    return [
+    names = [
         stem if width == 1 and stem != OUTCOME else f"{stem}[{index}]"
         for stem, width in zip(constraint_stems(constraints), widths, strict=False)
         for index in range(width)
     ]
+    others = names[: len(names) - len(of_outcome)]
+    return others + unique(of_outcome, others, OUTCOME)
 
 
 def unique(names: Iterable[str], taken: Iterable[str], prefix: str) -> list[str]:

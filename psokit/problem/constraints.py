@@ -26,10 +26,14 @@ class Constraint(Model):
     """`lower <= function(x) <= upper`, or `function(x) == equals` to within `tolerance`.
 
     The function is called as the objective is, without `args`. It may return several values, and
-    the limits may then be lists.
+    the limits may then be lists. In place of a function, `output` names a value that the objective
+    gives.
     """
 
-    function: Function
+    function: Function | None = None
+    output: str | None = Field(
+        default=None, min_length=1, description="A key of the `Outcome`'s `info`, or an objective."
+    )
     lower: _Limit = None
     upper: _Limit = None
     equals: _Limit = None
@@ -54,6 +58,13 @@ class Constraint(Model):
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
+        if (self.function is None) == (self.output is None):
+            raise ValueError("give either a function, or the name of an `output`")
+        if self.output is not None and (self.keep_feasible or self.takes_array):
+            raise ValueError(
+                "an output is known only after the evaluation, so keep_feasible and takes_array "
+                "need a function"
+            )
         if (self.equals is None) == (self.lower is None and self.upper is None):
             raise ValueError("give lower, upper or both, or else equals")
         lower, upper = self._limits()
@@ -73,11 +84,13 @@ class Constraint(Model):
 
     @property
     def own_name(self) -> str | None:
-        function = self.function
-        name = self.name or getattr(function, "__name__", None) or getattr(function, "name", None)
+        function, name = self.function, self.name or self.output
+        name = name or getattr(function, "__name__", None) or getattr(function, "name", None)
         return None if name == "<lambda>" else name
 
     def label(self, index: int) -> str:
+        if self.output is not None:
+            return self.name or self.output
         return f"constraint {index}" + (f" ({self.own_name})" if self.own_name else "")
 
     def limits(self, width: int) -> tuple[Floats, Floats]:
@@ -90,6 +103,8 @@ class Constraint(Model):
 
 def without_code(stored: Mapping[str, Any]) -> Constraint:
     """The limits and the name of a constraint in a stored config. Its function is not loaded."""
+    if stored["function"] is None:
+        return Constraint(**stored)
     name = re.split(r"[.:]", stored["function"])[-1]
     name = stored["name"] or (name if name.isidentifier() else None)
     return Constraint(**{**stored, "function": lambda: None, "name": name})

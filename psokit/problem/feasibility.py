@@ -22,7 +22,9 @@ _CLUSTERED = 0.01  # of the ranges
 class Feasibility:
     """The columns of a run's constraint values: those of each `Constraint`, then an `Outcome`'s."""
 
-    def __init__(self, constraints: Sequence[Constraint], widths: Sequence[int]) -> None:
+    def __init__(
+        self, constraints: Sequence[Constraint], widths: Sequence[int], names: Sequence[str] = ()
+    ) -> None:
         self.widths = tuple(widths)
         *own, from_outcome = self.widths
         self.labels: list[str] = []
@@ -32,7 +34,7 @@ class Feasibility:
             self.labels += [f"{label}, value {k}" for k in range(width)] if width > 1 else [label]
             limits.append(np.array(constraint.limits(width)))
             given += [constraint.tolerance or 0.0] * width
-        self.labels += [f"the Outcome's constraint {k}" for k in range(from_outcome)]
+        self.labels += names or [f"the Outcome's constraint {k}" for k in range(from_outcome)]
         limits.append(np.repeat([[-np.inf], [0.0]], from_outcome, axis=1))
         self.lower, self.upper = np.hstack(limits)
         self.stated_tolerance = np.array(given + [0.0] * from_outcome)

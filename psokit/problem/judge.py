@@ -28,6 +28,7 @@ class Judge:
         self.feasibility: Feasibility | None = None
         self._constraints = constraints
         self.widths: tuple[int, ...] | None = None
+        self.outcome_names: tuple[str, ...] = ()
         self._residual_count: int | None = None
 
     @property
@@ -37,7 +38,13 @@ class Judge:
     @property
     def names(self) -> list[str]:
         """A name for each constraint value."""
-        return constraint_names(self._constraints, self.widths or ())
+        return constraint_names(self._constraints, self.widths or (), self.outcome_names)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The outputs whose values stand among the constraints', under their own names."""
+        names = self.names
+        return [each.output for each in self._constraints if each.output in names]
 
     def usable(self, values: Floats) -> Mask:
         """For (n, m) values. One objective may be unbounded, but a front has no use for that."""
@@ -45,19 +52,33 @@ class Judge:
             return values[:, 0] * self.sign < np.inf
         return np.isfinite(values).all(axis=1)  # type: ignore[return-value]
 
-    def expect(self, values: Floats, widths: tuple[int, ...]) -> None:
-        """Take note of results that have other `widths` than all before them."""
+    def expect(self, values: Floats, widths: tuple[int, ...], names: Sequence[str] = ()) -> None:
+        """Take note of how many constraint values some results have, and of any names for them."""
+        if widths == self.widths:
+            if names and self.outcome_names != tuple(names):
+                self._name_outcomes(names)
+            return
         if not (widths or self.usable(values).any()):
             return
         if self.widths is not None:
             before, now = sum(self.widths), sum(widths)
-            hint = ". If you gave `known` rows, they need the columns outcome[0] and so on" * (
-                before < now
-            )
+            needed = ", ".join(names) or "outcome[0] and so on"
+            hint = f". If you gave `known` rows, they need the columns {needed}" * (before < now)
             raise ObjectiveError(
                 f"the number of constraint values changed from {before} to {now}{hint}"
             )
+        self.outcome_names = tuple(names)
         self._set_widths(widths)
+
+    def _name_outcomes(self, names: Sequence[str]) -> None:
+        if self.outcome_names:
+            raise ObjectiveError(
+                f"the names of the constraints changed from {', '.join(self.outcome_names)} to "
+                f"{', '.join(names)}"
+            )
+        assert self.feasibility is not None
+        self.outcome_names = tuple(names)
+        self.feasibility.labels[-len(names) :] = names
 
     def counted(self, residuals: Floats) -> Floats:
         """These residuals, checked to be as many as before: other sums would not compare."""
@@ -70,7 +91,9 @@ class Judge:
 
     def _set_widths(self, widths: Sequence[int]) -> None:
         self.widths = tuple(widths)
-        self.feasibility = Feasibility(self._constraints, widths) if widths else None
+        self.feasibility = (
+            Feasibility(self._constraints, widths, self.outcome_names) if widths else None
+        )
 
     def copy(self) -> Judge:
         twin = copy(self)
@@ -78,9 +101,11 @@ class Judge:
         return twin
 
     def save(self) -> Saved:
-        return {"widths": self.widths, "scale": self.feasibility and self.feasibility.scale}
+        scale = self.feasibility and self.feasibility.scale
+        return {"widths": self.widths, "scale": scale, "names": self.outcome_names}
 
     def load(self, saved: Saved) -> None:
+        self.outcome_names = tuple(saved.get("names", ()))
         if saved["widths"] is not None:
             self._set_widths(saved["widths"])
         if self.feasibility is not None and saved["scale"] is not None:

@@ -26,6 +26,10 @@ class WrongCount(ValueError):
     """One point gave the wrong number of values. A run that only ever does so is given up soon."""
 
 
+class Miscounted(Unreadable, WrongCount):
+    """One point gave more or fewer values than there are objectives, or lacks an output."""
+
+
 def as_array(returned: Any) -> NDArray[Any]:
     """A new array. NumPy refuses a tensor that needs gradients, is on a device or is bfloat16."""
     with suppress(Exception):
@@ -42,13 +46,15 @@ def _unwrapped(value: Any) -> Any:
     return float(value) if hasattr(value, "__float__") and type(value) is not bool else value
 
 
-def numbers(returned: Any) -> Floats:
+def numbers(returned: Any, may_be_complex: bool = False) -> Floats:
     """A new array of floats. NumPy alone would take None as NaN, and text as a number."""
     with suppress(TypeError, ValueError, OverflowError):
         if hasattr(returned, "filled"):  # a masked value is a missing one
-            returned = returned.astype(np.float64).filled(np.nan)
+            returned = returned.astype(np.result_type(returned, np.float64)).filled(np.nan)
         if (array := as_array(returned)).dtype.kind in "fiub":
             return array.astype(np.float64, copy=False)
+        if array.dtype.kind == "c" and may_be_complex:
+            return array.astype(np.complex128, copy=False)
     hint = ": is a `return` missing?" if returned is None else ""
     raise Unreadable(f"expected real numbers, but got {reprlib.repr(returned)}{hint}")
 

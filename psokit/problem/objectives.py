@@ -12,17 +12,13 @@ import numpy as np
 from psokit.arrays import Floats
 from psokit.errors import ConfigError
 from psokit.options.base import by_label
-from psokit.problem.numbers import FLOATS, Unreadable, WrongCount, WrongShape, in_row_order, numbers
+from psokit.problem.numbers import FLOATS, Miscounted, WrongShape, in_row_order, numbers
 
 MOST_OBJECTIVES = 20
 SIGNS = {"minimize": 1.0, "maximize": -1.0}
 
 Objectives = int | tuple[str, ...] | dict[str, str]
 """A count, names, or a direction for each name."""
-
-
-class NotAsMany(Unreadable, WrongCount):
-    """One point gave more or fewer values than there are objectives."""
 
 
 def read_objectives(given: Any) -> Objectives:
@@ -71,7 +67,7 @@ def values_of_point(returned: Any, names: Sequence[str]) -> Floats | tuple[float
     if values.size == 1 and not math.isfinite(values.item()):
         return np.full(len(names), np.nan)
     if values.size != len(names):
-        raise NotAsMany(
+        raise Miscounted(
             f"expected {len(names)} values, one for each objective, but got {values.size}"
         )
     return values
@@ -114,7 +110,7 @@ def _in_order(returned: Any, names: Sequence[str]) -> Any:
     if not _is_by_name(returned, names):
         return returned
     if set(returned.keys()) != set(names):
-        raise NotAsMany(
+        raise Miscounted(
             f"expected the keys {', '.join(names)}, but got {reprlib.repr(list(returned.keys()))}. "
             "Further outputs go in an Outcome's info"
         )

@@ -18,12 +18,12 @@ _PLAIN = frozenset((float, int, bool, str, type(None)))
 class Outcome:
     """A cost, with constraint values and further outputs from the same simulation.
 
-    Each constraint value must be `<= 0`. `info` holds numbers, text, and lists or arrays of those,
-    by name. With several objectives, `cost` is a sequence or a dict. A vectorized objective may
-    return one for the whole batch, in which each of these holds n values.
+    Each constraint value must be `<= 0`; a dict gives them names. `info` holds numbers, text, and
+    lists or arrays of those, by name. With several objectives, `cost` is a sequence or a dict. A
+    vectorized objective may return one for the whole batch, in which each of these holds n values.
     """
 
-    __slots__ = ("_cost", "_info", "_values")
+    __slots__ = ("_cost", "_info", "_values", "names")
 
     def __init__(
         self, cost: Any, constraints: Any = (), info: Mapping[str, Any] | None = None
@@ -31,6 +31,12 @@ class Outcome:
         # All is copied, because a simulation may reuse its buffers. Plain numbers need no array.
         self._cost = cost if isinstance(cost, (float, int)) else _copied(cost)
         is_plain = type(constraints) in (list, tuple) and FLOATS.issuperset(map(type, constraints))
+        self.names: tuple[str, ...] = ()
+        """Those of its constraints, in alphabetical order, if they were given in a dict."""
+        if not is_plain and isinstance(constraints := by_label(constraints), Mapping):
+            named = {str(name): value for name, value in constraints.items()}
+            self.names = tuple(sorted(named))  # the order of a dict may differ between points
+            constraints = [named[name] for name in self.names]
         self._values = tuple(constraints) if is_plain else _as_columns(constraints)
         self._info = None if info is None else _as_info(info)
 
@@ -49,6 +55,13 @@ class Outcome:
 
     def __repr__(self) -> str:
         return f"Outcome(cost={self.cost!r}, constraints={self.constraints!r}, info={self.info!r})"
+
+
+def with_cost(outcome: Outcome, cost: Any, constraints: Any = None) -> Outcome:
+    """A copy with another cost, and perhaps with its constraints in another form."""
+    twin = Outcome(cost, outcome.constraints if constraints is None else constraints, outcome.info)
+    twin.names = outcome.names
+    return twin
 
 
 def is_of_floats(outcome: Outcome) -> bool:
@@ -70,9 +83,8 @@ def _as_columns(constraints: Any) -> Any:
             for row in (constraints if is_list else [constraints])
         ]
     except Unreadable as error:
-        hint = ". Outputs that have names go in `info`" * isinstance(constraints, Mapping)
         raise ValueError(
-            f"an Outcome's constraints must be numbers that are <= 0: {error}{hint}"
+            f"an Outcome's constraints must be numbers that are <= 0: {error}"
         ) from None
     if len({row.shape for row in rows}) > 1:
         raise ValueError("an Outcome's constraints differ in shape: give one flat list of them")
@@ -104,4 +116,4 @@ def _copied(cost: Any) -> Any:
     labels = list(cost.keys()) if hasattr(cost, "keys") else []
     if labels and all(isinstance(label, str) for label in labels):  # objectives, by name
         return {label: _copied(cost[label]) for label in labels}
-    return numbers(in_row_order(cost))[()]
+    return numbers(in_row_order(cost), may_be_complex=True)[()]

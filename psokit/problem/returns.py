@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from psokit.arrays import Floats
 from psokit.problem.numbers import (
+    Miscounted,
     Unreadable,
     WrongShape,
     constraint_numbers,
     in_row_order,
     numbers,
 )
-from psokit.problem.objectives import NotAsMany, values_of_batch, values_of_point
-from psokit.problem.outcome import Outcome, is_of_floats, unpacked
+from psokit.problem.objectives import values_of_batch, values_of_point
+from psokit.problem.outcome import Outcome, is_of_floats, unpacked, with_cost
 
 _SEVERAL = ". To trade several values off, give the option `objectives`"
 Names = Sequence[str] | None
@@ -33,14 +34,16 @@ def one_cost(returned: Any, names: Names = None) -> Any:
         if type(returned) is Outcome and is_of_floats(returned) and not names:
             return returned
         constraints = numbers(returned.constraints).reshape(-1)
-        return Outcome(one_cost(returned.cost, names), constraints, returned.info)
+        return with_cost(returned, one_cost(returned.cost, names), constraints)
     if names:
         return values_of_point(returned, names)
     if isinstance(returned, Mapping):
-        raise NotAsMany(f"expected one number for the point, but got a dict{_SEVERAL}")
+        raise Miscounted(f"expected one number for the point, but got a dict{_SEVERAL}")
     array = numbers(returned)
     if array.size != 1:
-        raise NotAsMany(f"expected one number for the point, but got shape {array.shape}{_SEVERAL}")
+        raise Miscounted(
+            f"expected one number for the point, but got shape {array.shape}{_SEVERAL}"
+        )
     return array.item()
 
 
@@ -70,6 +73,15 @@ def costs(returned: Any, count: int, names: Names = None) -> tuple[Floats, Float
         hint = ": reduce along axis=1" if values.ndim == 0 else _SEVERAL * (values.ndim == 2)
         raise WrongShape(f"expected a cost for each of {count} points, but got {got}{hint}")
     return values.reshape(count, 1), constraints
+
+
+def constraint_names(returned: Any) -> tuple[str, ...]:
+    """Those that the `Outcome`s of a batch give their constraint values, if any."""
+    entries = returned if isinstance(returned, list | tuple) else [returned]
+    names = {each.names for each in entries if isinstance(each, Outcome) and each.names}
+    if len(names) > 1:
+        raise Unreadable(f"the names of its constraints changed: {' and '.join(map(str, names))}")
+    return names.pop() if names else ()
 
 
 def infos(returned: Any, count: int) -> NDArray[np.object_] | None:

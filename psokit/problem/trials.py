@@ -48,6 +48,8 @@ class Results:
     """What each point took, or one number for all."""
     residuals: Floats | None = None
     """In a fit, a row of them for each point."""
+    names: tuple[str, ...] = ()
+    """Those of the `Outcome`'s constraints, if it has given them any."""
 
 
 class Trials:
@@ -94,8 +96,8 @@ class Trials:
 
     def fill(self, results: Results) -> Trials:
         """Give these trials their results."""
-        if results.widths != self.judge.widths:
-            self.judge.expect(results.values, results.widths)
+        if results.widths != self.judge.widths or results.names:
+            self.judge.expect(results.values, results.widths, results.names)
         self.values, self.constraints = results.values, results.constraints
         self.info, self.seconds = results.info, results.seconds
         if results.residuals is not None:
@@ -302,6 +304,12 @@ class Trials:
         if self.constraints is not None:
             self.constraints[rows] = np.nan if given is None else given[source_rows]
         self._cost = self._excess = self._violation = None
+
+    def void(self, rows: Rows) -> None:
+        """Make the results in these rows unusable. It leaves the old arrays as they are."""
+        self.values = self.values.copy()
+        self.constraints = None if self.constraints is None else self.constraints.copy()
+        self.put(rows, Trials(0, self.position[:1], self.judge).fail(), slice(1))
 
     def rows(self) -> list[Row]:
         table = (

@@ -78,6 +78,10 @@ class Task:
     """In a descent, how far from `x0` it may have to go, as a share of each range."""
     known: Trials | None = None
     """Results from before this search began."""
+    outside: Trials | None = None
+    """Earlier results at points that lie beyond the bounds, or between the steps, of numeric
+    variables. None can be the answer, but a model may learn from them. Their constraint values
+    are NaN unless the user gave them."""
     member: str = ""
     """What the table of trials calls the points of this search."""
     is_cached: bool = False

@@ -107,6 +107,7 @@ def _as_event(event: tuple[float, int] | Trials) -> Event:
         "info": None if event.info is None else event.info.tolist(),
         "residuals": None if event.residuals is None else event.residuals.tolist(),
         "causes": list(event.causes.items()),
+        "names": () if event.constraints is None else event.judge.outcome_names,
     }
 
 
@@ -132,13 +133,14 @@ def read_journal(checkpoint: Path, token: str | None) -> tuple[list[Event], int]
 
 
 def _checked(event: Event) -> Event:
-    if event.keys() not in (_ASK_KEYS, _RESULT_KEYS):
+    if event.keys() - {"names"} not in (_ASK_KEYS, _RESULT_KEYS):
         raise KeyError
     return event
 
 
 def trials_of(event: Event, judge: Judge) -> Trials:
     results = Results(np.array(event["values"]), None, tuple(event["widths"]))
+    results.names = tuple(event.get("names", ()))
     if event["constraints"] is not None:
         results.constraints = np.array(event["constraints"])
     if event["info"] is not None:
