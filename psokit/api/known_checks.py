@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from psokit.api.known_rows import KnownRows
 from psokit.arrays import Floats, Indices
 from psokit.config.plan import Plan
 from psokit.evaluation.evidence import Evidence
+from psokit.evaluation.scoring import Scorer
 from psokit.options.base import normal_name
 from psokit.problem import columns
+from psokit.problem.measured import half_units
 from psokit.problem.trials import Trials
 from psokit.storage.changes import Watch
 from psokit.storage.fingerprint import Fingerprint
@@ -19,6 +23,7 @@ from psokit.storage.sheets import NOTES, Sheet
 
 _MOST_SHARE = 0.6  # of the budget, which only noise or a disagreement ever needs
 _ROWS_FOR_A_CHECK = 10  # known rows, and evaluations of the budget, for each beyond the first
+_MOST_ROUNDING = 0.005  # of a range: a rounder number is a setting, and so is exact
 _EDITED = "The code has been edited since"
 
 
@@ -37,14 +42,43 @@ class _Unaffordable(Exception):
 
 
 def check_known(
-    plan: Plan, sheet: Sheet, known: Trials, order: Indices, evidence: Evidence | None
+    table: KnownRows, rows: Indices, known: Trials, scorer: Scorer, evidence: Evidence | None
+) -> tuple[Trials, Indices, Verdict]:
+    """The trials in these rows, the usable ones from best to worst, and the verdict on them."""
+    order = _usable_in_order(known)
+    if not len(order) or not table.plan.config.verify:
+        return known, order, Verdict()
+    fresh = list[Trials]()
+    verdict = _check(table, rows, known, order, evidence, fresh)
+    if verdict.doubt and fresh and (names := fresh[0].judge.outcome_names):
+        named = table.trials(rows, scorer, names)  # only now is it known which columns to read
+        if named.judge.widths != known.judge.widths:
+            known, order = named, _usable_in_order(named)
+            verdict = _check(table, rows, known, order, evidence, fresh)
+    return known, order, verdict
+
+
+def _usable_in_order(known: Trials) -> Indices:
+    if (feasibility := known.judge.feasibility) is not None:
+        feasibility.calibrate(feasibility.sizes_of_given(known.excess))
+    return known.order[: np.count_nonzero(known.cost < np.inf)]
+
+
+def _check(
+    table: KnownRows,
+    rows: Indices,
+    known: Trials,
+    order: Indices,
+    evidence: Evidence | None,
+    fresh: list[Trials],
 ) -> Verdict:
-    """`order` has the usable rows, from best to worst. The best gains its further outputs."""
+    """It appends its evaluations to `fresh`. The rows that it checks take on their results."""
+    plan, sheet = table.plan, table.sheet
     if name := _dropped_variable(plan, sheet):
         return Verdict(f"their values depend on {name!r}, which is no variable of this run")
     if evidence is None:
         return Verdict()
-    budget, fresh = plan.config.max_evaluations or math.inf, list[Trials]()
+    budget = plan.config.max_evaluations or math.inf
 
     def evaluate(position: Floats) -> Trials:
         if sum(map(len, fresh)) + len(position) > max(_MOST_SHARE * budget, 1):
@@ -58,7 +92,7 @@ def check_known(
     further = 0 if is_same else int(min(len(order), budget)) // _ROWS_FOR_A_CHECK
     ordinary = known[order[[len(order) // 2]]] if len(order) > 2 else None
     try:
-        look = replace(evidence, evaluate=evaluate)
+        look = replace(evidence, evaluate=evaluate, rounding=_rounding(table, rows, known))
         doubt = look.disagreement(known[order[:1]], ordinary)
         changes = watch.changes()
         if not doubt and further and (changes or sheet.origin is None or not sheet.origin.method):
@@ -67,25 +101,47 @@ def check_known(
         doubt, changes = "a fresh value differs, and the budget is too small to tell why", None
     if not doubt and changes and (changes.data or plan.config.objectives):
         doubt = str(changes)
-    if known.info is None and fresh[0].info is not None:
-        known.info = np.full(len(known), None)
-        known.info[order[0]] = fresh[0].info[0]
     checks = Trials.join(fresh)
     checks.judge = max((each.judge for each in fresh), key=lambda judge: judge.widths is not None)
     checks.residuals = None
+    if not doubt:
+        _take_fresh_results(known, order[[0, len(order) // 2, -1]], checks)
     other = None if doubt else _possible_variable(plan, sheet)
     reason = f"The column {other!r} may be a variable that this run lacks" if other else None
     return Verdict(doubt, _EDITED if changes and not doubt else reason, checks)
+
+
+def _rounding(
+    table: KnownRows, rows: Indices, known: Trials
+) -> Callable[[Trials], tuple[Floats, Floats]]:
+    points, results = table.points, np.array(known.rows())
+    slack = np.column_stack([half_units(column) for column in results.T])
+    steps = np.minimum(points.rounding, _MOST_ROUNDING * table.plan.space.span)
+    steps = (steps + np.abs(points.position - points.written))[rows]
+    if table.sheet.origin is not None:  # it has never been written down
+        slack, steps = 0 * slack, 0 * steps
+    return lambda trial: (steps[trial.ids.item()], slack[trial.ids.item()])
+
+
+def _take_fresh_results(known: Trials, checked: Indices, checks: Trials) -> None:
+    """They are exact, and have any further outputs. A point that had to be repeated is noisy."""
+    for row in checked.tolist():
+        if (same := checks[(checks.position == known.position[row]).all(axis=1)]).size == 1:
+            known.put(slice(row, row + 1), same, slice(1))
+        if same and same.info is not None:
+            known.info = np.full(len(known), None) if known.info is None else known.info
+            known.info[row] = known.info[row] or same.info[0]
 
 
 def _dropped_variable(plan: Plan, sheet: Sheet) -> str | None:
     """In one of our own tables the variables stand between the id and the values."""
     names = [name for name, _ in sheet.columns]
     first_value = columns.objective_columns(plan.space, list(plan.config.signs))[0]
-    if not {"id", first_value, "feasible", "status"} <= set(names):
-        return None
+    variables = sheet.columns[: sheet.variables]
+    if {"id", first_value, "feasible", "status"} <= set(names):
+        variables = sheet.columns[names.index("id") + 1 : names.index(first_value)]
     own = {*columns.variable_columns(plan.space), *plan.config.signs}
-    for name, cells in sheet.columns[names.index("id") + 1 : names.index(first_value)]:
+    for name, cells in variables:
         if name not in own and len({str(cell) for cell in cells}) > 1:
             return name
     return None
@@ -96,6 +152,7 @@ def _possible_variable(plan: Plan, sheet: Sheet) -> str | None:
     values = {*map(normal_name, columns.objective_columns(plan.space, list(plan.config.signs)))}
     own = [*columns.variable_columns(plan.space), *plan.space.labels]
     own += [*columns.FIXED, *columns.constraint_stems(plan.config.constraints)]
+    own += [each.output for each in plan.config.constraints if each.output]
     for name, cells in sheet.columns:
         if normal_name(name) in values:
             break

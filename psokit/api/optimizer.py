@@ -7,7 +7,7 @@ import math
 import numbers
 import reprlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -26,7 +26,8 @@ from psokit.evaluation.scoring import Scorer
 from psokit.options.base import explained
 from psokit.options.references import no_code
 from psokit.options.user_modules import forget_files
-from psokit.problem.given import encode
+from psokit.problem.given import encode, values_in
+from psokit.problem.measured import place
 from psokit.problem.trials import Results, Trials
 from psokit.storage.checkpoint import read_checkpoint
 
@@ -92,7 +93,7 @@ class Optimizer:
     def _read(self, position: Floats, costs: Any) -> Results:
         try:
             given = list(costs) if isinstance(costs, Iterator) else costs
-            return self._scorer.read_or_raise(position, given, are_costs=False)
+            return self._scorer.read_or_raise(position, given)
         except ObjectiveError as error:
             error.result = self._session.engine.result()
             raise
@@ -166,11 +167,12 @@ class Optimizer:
         self._go_on()
 
     def add(self, x: Any, cost: Any) -> None:
-        """Report an experiment that was not suggested. It counts as an evaluation."""
+        """Report an experiment that was not suggested. It counts as an evaluation.
+
+        A measured value that is just outside the space is taken as the nearest one within it.
+        """
         with explained(key="x"):
-            position = encode(self._session.plan.space, x)
-            if len(position) != 1:
-                raise ConfigError(f"expected one point (got {len(position)})")
+            position = self._measured(x)
         engine, results = self._engine, self._read(position, [cost])
         trial = Trials(0, position, engine.ledger.judge).fill(results)
         if queued := engine.take_queued(position):  # or it would still be suggested
@@ -178,6 +180,16 @@ class Optimizer:
         else:
             engine.add(trial)
         self._go_on()
+
+    def _measured(self, x: Any) -> Floats:
+        space = self._session.plan.space
+        with suppress(ConfigError):  # `encode` takes further forms, and says what is wrong
+            if not (points := place(space, [[value] for value in values_in(space, x)])).faults:
+                self._scorer.meet_equalities(points)
+                return points.position
+        if len(position := encode(space, x)) != 1:
+            raise ConfigError(f"expected one point (got {len(position)})")
+        return position
 
     def correct(self, id: int, cost: Any) -> None:
         """Replace a result that was reported wrongly. The search learns from all results anew."""

@@ -51,7 +51,7 @@ def _read_executor(executor: Any) -> Any:
     )
 
 
-def _read_known(known: Any) -> Any:
+def _read_table(known: Any) -> Any:
     if isinstance(known, str | Path):
         return absolute(known)
     if isinstance(known, Table):
@@ -59,6 +59,12 @@ def _read_known(known: Any) -> Any:
     if hasattr(known, "iloc"):
         return known.to_frame().T if known.ndim == 1 else known  # a Series is one row
     raise ConfigError(f"expected a Table, a DataFrame or a path (got {reprlib.repr(known)})")
+
+
+def _show_known(known: Any) -> Any:
+    if isinstance(known, Model):
+        return known.model_dump(mode="json")
+    return str(known) if isinstance(known, Path) else f"<{len(known)} rows>"
 
 
 class Stage(Model):
@@ -94,12 +100,27 @@ _Executor = Annotated[
     PlainValidator(_read_executor, json_schema_input_type=DaskAddress),
     PlainSerializer(lambda e: dict(e) if isinstance(e, DaskAddress) else None, when_used="json"),
 ]
+_ShownKnown = PlainSerializer(_show_known, when_used="json")
+
+
+class Known(Model):
+    """Earlier evaluations, in a table that has other columns than this run's."""
+
+    table: Annotated[Any, PlainValidator(_read_table, json_schema_input_type=str), _ShownKnown]
+    columns: dict[str, str] = Field(default={}, description="The table's name for each of ours.")
+    defaults: Annotated[dict[str, Any], _Data] = Field(
+        default={}, description="The value of a variable where the table has none."
+    )
+
+
+def _read_known(known: Any) -> Any:
+    if isinstance(known, Mapping):
+        return Known(**known)
+    return known if isinstance(known, Known) else _read_table(known)
+
+
 _Known = Annotated[
-    Any,
-    PlainValidator(_read_known, json_schema_input_type=str),
-    PlainSerializer(
-        lambda k: str(k) if isinstance(k, Path) else f"<{len(k)} rows>", when_used="json"
-    ),
+    Any, PlainValidator(_read_known, json_schema_input_type=str | Known), _ShownKnown
 ]
 _Objectives = Annotated[
     Objectives,
@@ -152,7 +173,8 @@ class Config(Algorithm):
     seed: int | None = option("Fixes the run; drawn and recorded if not given.", Role.SHAPE, ge=0)
     x0: Annotated[Any, _Data] = option("One starting point, or several.", _DEFINITION)
     known: _Known | None = option(
-        "Earlier evaluations: a table, a CSV file, a checkpoint or an --out folder.",
+        "Earlier evaluations: a table, a CSV file, a checkpoint or an --out folder. Or that as "
+        "`table`, beside `columns` and `defaults`.",
         Role.TRUSTED | Role.PATH,
     )
 

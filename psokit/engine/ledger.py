@@ -71,6 +71,8 @@ class Ledger:
         for trials in filter(None, (start.known, start.checks)):
             self.judge.expect(trials.values, trials.judge.widths or (), trials.judge.outcome_names)
             trials.judge = self.judge
+        if start.outside is not None:
+            start.outside.judge = self.judge
         parts = [Trials.none(self._space.dimensions, self.judge)]
         if known := start.known:
             self.add_known(known)

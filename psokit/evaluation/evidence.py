@@ -36,6 +36,8 @@ class Evidence:
     """Whether the user has said so. Noise is then looked for at greater length."""
     noise: float = 0.0
     """The deviation of a cost, if the stored run has measured any."""
+    rounding: Callable[[Trials], tuple[Floats, Floats]] | None = None
+    """For one stored trial, how far its coordinates and its results may have been rounded."""
 
     def disagreement(self, stored: Trials, ordinary: Trials | None) -> str | None:
         """How the objective has changed since it gave the `stored` trials; None if it has not.
@@ -49,6 +51,8 @@ class Evidence:
                 old, new = part[row : row + 1], fresh[row : row + 1]
                 if _has_other_columns(old, new):
                     return self._describe(old, new, None)
+                if self._is_as_written(old, new):
+                    continue
                 samples = self._repeated(new, _REPEATS[0])
                 if self.is_noisy and not self.noise and not _vary(samples, old):
                     samples = self._repeated(samples, _REPEATS[1])
@@ -76,22 +80,34 @@ class Evidence:
         )
         return None if agreed.all() else self._describe(old, samples[:1], int(agreed.argmin()))
 
+    def _is_as_written(self, old: Trials, new: Trials) -> bool:
+        """Whether the few digits that a trial was written with explain the difference."""
+        if self.rounding is None:
+            return False
+        steps, slack = self.rounding(old)
+        agreed = _agree(old, new)[0] | (_apart(old, new) <= slack)
+        if not agreed.all() and steps.any():
+            # Two moves tell the largest effect of two coordinates, and estimate that of more.
+            spreads = np.clip(np.count_nonzero(steps), 3, _NUDGED_SPREADS)
+            agreed |= _apart(old, new) <= slack + spreads * self._spread(old, new, steps)
+        return bool(agreed.all())
+
     def _beyond_rounding(self, old: Trials, new: Trials) -> str | None:
         # Near an optimum a cost may be all rounding, which differs with the size of a batch.
-        before, now = _columns(old, old)[0], _columns(new, old)[0]
-        nudged = _columns(self.evaluate(self._nudged(old.position)), old)
-        with np.errstate(invalid="ignore"):
-            spread = np.fmax.reduce(np.abs(nudged - now))
-            agreed = (np.abs(before - now) <= _NUDGED_SPREADS * spread) & np.isfinite(spread)
+        steps = _NUDGE * np.spacing(old.position[0]) * (self.space.levels == 0)
+        agreed = _apart(old, new) <= _NUDGED_SPREADS * self._spread(old, new, steps)
         agreed |= _agree(old, new)[0]
         return None if agreed.all() else self._describe(old, new, int(agreed.argmin()))
 
-    def _nudged(self, position: Floats) -> Floats:
-        space = self.space
-        steps = _NUDGE * np.spacing(position) * (space.levels == 0)
-        alternating = steps * (-1) ** np.arange(space.dimensions)
-        nudged: Floats = position + np.vstack((steps, -alternating))
-        return nudged.clip(space.lower, space.upper)
+    def _spread(self, old: Trials, new: Trials, steps: Floats) -> Floats:
+        """How far two moves by such steps change each result. It is NaN where both fail."""
+        space, alternating = self.space, steps * (-1) ** np.arange(self.space.dimensions)
+        moves = np.vstack((steps, -alternating))
+        is_beyond = (old.position + moves > space.upper) | (old.position + moves < space.lower)
+        nudged = (old.position + np.where(is_beyond, -moves, moves)).clip(space.lower, space.upper)
+        with np.errstate(invalid="ignore"):
+            apart = np.abs(_columns(self.evaluate(nudged), old) - _columns(new, old))
+        return np.fmax.reduce(np.where(np.isfinite(apart), apart, np.nan))  # type: ignore[no-any-return]
 
     def _describe(self, old: Trials, new: Trials, column: int | None) -> str:
         where = f"at {show_point(self.space.point(old.position[0]))}"
@@ -105,6 +121,11 @@ class Evidence:
         what = [*objectives, *(feasibility.labels if feasibility else ())][column]
         before, now = _columns(old, old).item(column), _columns(new, old).item(column)
         return f"{where} {what} gave {before!r}, and now gives {now!r}"
+
+
+@np.errstate(invalid="ignore")
+def _apart(old: Trials, new: Trials) -> Floats:
+    return np.abs(_columns(old, old) - _columns(new, old))[0]  # type: ignore[no-any-return]
 
 
 def _has_other_columns(old: Trials, new: Trials) -> bool:

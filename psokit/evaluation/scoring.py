@@ -21,6 +21,7 @@ from psokit.problem.arguments import BareCall, Calling
 from psokit.problem.checks import Check, ConstraintFailed, OutputCheck, doubtful_size
 from psokit.problem.gaps import with_residuals
 from psokit.problem.judge import Judge
+from psokit.problem.measured import Measured, meet_equalities
 from psokit.problem.numbers import Unreadable, WrongShape, in_row_order
 from psokit.problem.objectives import refuse_columns
 from psokit.problem.residuals import SumsOfSquares, as_rows
@@ -136,12 +137,23 @@ class Scorer:
         with _for_the_user():
             return check.table(coordinates) if isinstance(check, Check) else None
 
-    def read_or_raise(self, coordinates: Floats, returned: Any, are_costs: bool) -> Results:
-        """`read`, with errors that are meant for the user. `are_costs` holds even in a fit."""
+    def meet_equalities(self, points: Measured) -> None:
+        """Move rounded points onto the equalities that they may have been meant to meet."""
+        own = [
+            each
+            for each in self._checks
+            if isinstance(each, Check) and each.constraint.has_equality
+        ]
+        if own:
+            with _for_the_user():
+                meet_equalities(points, self.space, lambda x: np.hstack([c.misses(x) for c in own]))
+
+    def read_or_raise(self, coordinates: Floats, returned: Any) -> Results:
+        """`read`, with errors that are meant for the user."""
         with _for_the_user():
             if self._names:
                 refuse_columns(getattr(returned, "cost", returned), len(coordinates), self._names)
-            return (self._read_costs if are_costs else self.read)(coordinates, returned)
+            return self.read(coordinates, returned)
 
     def _point_by_point(
         self, coordinates: Floats, watch: Stopwatch

@@ -105,6 +105,13 @@ class Check(_Limited):
         values = self._batch(coordinates) if self._call.vectorized else [*self._each(coordinates)]
         return self.as_table(values, len(coordinates))
 
+    def misses(self, coordinates: Floats) -> Floats:
+        """How far its equalities are off: 0 within a tolerance that the user gave, or rounding."""
+        table = self.table(coordinates)
+        lower, upper = self.constraint.limits(table.shape[1])
+        misses, allowed = (table - upper)[:, lower == upper], self.constraint.tolerance or 0.0
+        return misses * (np.abs(misses) > allowed + 8 * np.spacing(np.abs(upper[lower == upper])))  # type: ignore[no-any-return]
+
     def _batch(self, coordinates: Floats) -> Floats:
         if self._call.space.conditions is None:
             return self._group(coordinates)

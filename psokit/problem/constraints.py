@@ -83,6 +83,10 @@ class Constraint(Model):
         return lower, np.array(np.inf if self.upper is None else self.upper)
 
     @property
+    def has_equality(self) -> bool:
+        return bool(np.equal(*self._limits()).any())
+
+    @property
     def own_name(self) -> str | None:
         function, name = self.function, self.name or self.output
         name = name or getattr(function, "__name__", None) or getattr(function, "name", None)

@@ -44,6 +44,10 @@ class Coding:
         """New numbers, in the shape of an (n, width) block."""
         return coordinates.copy()
 
+    def scaled(self, numbers: Any) -> Any:
+        """The coordinates of any numbers, even beyond its bounds."""
+        return _logarithm(numbers) if self.log else numbers
+
     def places(self, numbers: Any) -> Any:
         """The coordinates of finite numbers, if they are its values."""
         return _within(numbers, self.lower, self.upper)
@@ -147,14 +151,11 @@ class Whole(Coding):
         self.log = log
         self.first, self.last = (np.clip(end, -MAX_LEVELS, MAX_LEVELS) for end in bounds)
         edges = self.first - 0.5, self.last + 0.5, start[0] - 0.5, start[1] + 0.5
-        lower, upper, low, high = map(self._scaled, edges)
+        lower, upper, low, high = (_logarithm(edge) if log else edge for edge in edges)
         super().__init__((lower, upper), (low, high))
         self._counts = np.asarray(self.last - self.first + 1)
         # Of the starting range, in which searches measure their steps; two only for a real bit.
         self.levels = np.maximum(start[1] - start[0] + 1, np.minimum(self._counts, 3))
-
-    def _scaled(self, numbers: Any) -> Any:
-        return _logarithm(numbers) if self.log else numbers
 
     def identify(self, coordinates: Floats) -> NDArray[Any]:
         nearest: Floats = np.floor((np.exp(coordinates.copy()) if self.log else coordinates) + 0.5)
@@ -166,7 +167,7 @@ class Whole(Coding):
     def places(self, numbers: Any) -> Any:
         if np.any(_within(numbers, self.first, self.last) % 1):
             raise ConfigError(f"{_shown(numbers)} is not an integer")
-        return self._scaled(numbers)
+        return self.scaled(numbers)
 
     @property
     def count(self) -> float:
@@ -176,7 +177,8 @@ class Whole(Coding):
     def coordinates_of_each(self) -> Iterable[Sequence[float]]:
         firsts, lasts = (np.broadcast_to(end, self.width) for end in (self.first, self.last))
         ranges = [range(int(a), int(b) + 1) for a, b in zip(firsts, lasts, strict=True)]
-        return ([*map(self._scaled, numbers)] for numbers in lazy_product(ranges))
+        scaled = _logarithm if self.log else float
+        return ([*map(scaled, numbers)] for numbers in lazy_product(ranges))
 
     def hop(self, own: Floats, index: int, rng: Generator) -> None:
         lower, upper, low, high = self._limits_at(index)
@@ -210,8 +212,11 @@ class Stepped(Whole):
             values = values.round(self.decimals)
         return values.clip(self.least, self.most)
 
+    def scaled(self, numbers: Any) -> Any:
+        return (numbers - self.least) / self.step
+
     def places(self, numbers: Any) -> Any:
-        steps = (_within(numbers, self.least, self.most) - self.least) / self.step
+        steps = self.scaled(_within(numbers, self.least, self.most))
         if np.any(np.abs(steps - np.round(steps)) > 1e-6):
             least = _shown(self.least)
             raise ConfigError(f"{_shown(numbers)} is not {least} plus a multiple of {self.step}")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from psokit.arrays import Floats, Mask
+from psokit.arrays import Floats
 from psokit.errors import ConfigError, suggest
 from psokit.options.base import by_label, explained
 from psokit.problem.codings import is_unstarted, started_around
@@ -80,17 +80,19 @@ def encode(space: Space, points: Any) -> Floats:
     return np.array([_encode_one(space, row) for row in rows])
 
 
-def encode_columns(space: Space, columns: Sequence[Sequence[Any]]) -> tuple[Floats, Mask]:
-    """Positions from each variable's values, and which of them lie within the space."""
-    position = np.tile(space.range_low + space.span / 2, (len(columns[0]), 1))
-    is_missing = np.zeros((len(position), len(space)), dtype=bool)
-    for index, (coding, values) in enumerate(zip(space.codings, columns, strict=True)):
-        for row, value in enumerate(values):
-            try:
-                position[row, space.blocks[index]] = coding.encode(value)
-            except ConfigError:
-                is_missing[row, index] = True
-    return position, ~(is_missing & space.active(position)).any(axis=1)  # type: ignore[return-value]
+def encode_columns(space: Space, columns: Sequence[Sequence[Any]]) -> tuple[Floats, None]:
+    from psokit.problem.measured import place
+
+    return place(space, columns).position, None
+
+
+def values_in(space: Space, point: Any) -> Sequence[Any]:
+    """A value for each variable, from one point in any form that a user may give."""
+    if space.is_bare:
+        return [point]
+    point = as_containers(point, space.names is not None)
+    is_wrapped = isinstance(point, list) and len(point) == 1 and isinstance(point[0], Mapping)
+    return _in_order(space, point[0] if is_wrapped else point)
 
 
 def _encode_one(space: Space, point: Any) -> Floats:

@@ -7,14 +7,16 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
-from psokit.arrays import Floats, Mask
+from psokit.arrays import Mask
 from psokit.errors import ConfigError
 from psokit.problem import columns
 from psokit.problem.encoding import Coding
-from psokit.problem.given import ABSENT, encode_columns
+from psokit.problem.given import ABSENT
+from psokit.problem.measured import Measured, place
 from psokit.problem.space import Space
 from psokit.problem.table import as_text
 from psokit.problem.variables import Binary, Choice, Permutation, Subset, Variable
@@ -39,49 +41,51 @@ def _variable_cells(sheet: Sheet, space: Space) -> list[Sequence[Any] | None]:
 
 
 def read_points(
-    sheet: Sheet, space: Space, rows: Sequence[int], default: Sequence[Any] | None = None
-) -> tuple[Floats, Mask]:
-    """The positions in these rows, and which of them lie within the space.
+    sheet: Sheet,
+    space: Space,
+    rows: Sequence[int],
+    default: Sequence[Any] | None = None,
+    are_needed: Mask | None = None,
+) -> Measured:
+    """The points in these rows.
 
-    With a `default` value for each variable, cells and columns may be missing.
+    With a `default` value for each variable, cells and columns may be missing. So may cells in
+    rows that are not needed, and those of a variable that may be inactive.
     """
     values, found = [], _variable_cells(sheet, space)
     for index, name in enumerate(columns.variable_columns(space)):
-        cells, read = (
-            found[index],
-            _reader(sheet, name, space.variables[index], space.codings[index]),
-        )
-        if space.variables[index].when and default is None:  # it may be inactive, and so blank
-            values.append([_or_absent(read, cells, row) for row in rows])
-        elif default is None:
-            cells = sheet.require(name) if cells is None else cells
-            values.append([read(cells[row], row) for row in rows])
-        else:
-            given = {
-                row: read(cells[row], row) for row in rows if cells and not is_blank(cells[row])
-            }
-            values.append([given.get(row, default[index]) for row in rows])
-    return encode_columns(space, values)
-
-
-def _or_absent(read: Reader, cells: Sequence[Any] | None, row: int) -> Any:
-    try:
-        return ABSENT if cells is None else read(cells[row], row)
-    except ConfigError:
-        if cells is not None and is_blank(cells[row]):
-            return ABSENT
-        raise
+        variable, cells = space.variables[index], found[index]
+        read = _reader(sheet, name, variable, space.codings[index])
+        if cells is None and default is None and not variable.when:
+            cells = sheet.require(name)
+        own = []
+        for row in rows:
+            value = ABSENT if cells is None else read(cells[row], row)
+            if default is not None and (value is ABSENT or is_blank(cells and cells[row])):
+                value = default[index]
+            elif value is ABSENT and not variable.when and (are_needed is None or are_needed[row]):
+                raise ConfigError(f"{sheet.place(row)}: {name} is empty")
+            own.append(value)
+        values.append(own)
+    points = place(space, values, were_measured=not sheet.is_computed)
+    lacking = {
+        f"{name} has no value": name for name, c in zip(space.labels, found, strict=True) if not c
+    }
+    for row, fault in points.faults.items():
+        if fault in lacking:
+            points.faults[row] = f"{lacking[fault]} is needed, but has no column"
+    return points
 
 
 def _reader(sheet: Sheet, name: str, variable: Variable, coding: Coding) -> Reader:
-    def number(cell: Any, row: int) -> float:
+    def number(cell: Any, row: int) -> Any:
         if isinstance(variable, Binary) and str(cell).lower() in _FLAGS:
             return _FLAGS[str(cell).lower()]
-        if (value := sheet.number(cell, row, name)) is None:
-            raise ConfigError(f"{sheet.place(row)}: {name} is empty")
-        return value
+        return ABSENT if (value := sheet.number(cell, row, name)) is None else value
 
     def several(cell: Any, row: int) -> Any:
+        if is_blank(cell):
+            return ABSENT
         with suppress(json.JSONDecodeError):
             if isinstance(read := json.loads(cell) if isinstance(cell, str) else cell, _LISTS):
                 return read
@@ -122,15 +126,13 @@ def _choice_reader(sheet: Sheet, name: str, choices: Sequence[Any]) -> Reader:
                 )
             if matches:
                 return matches[0]
-        if is_blank(cell):
-            raise ConfigError(f"{sheet.place(row)}: {name} is empty")
-        return ABSENT
+        return ABSENT if is_blank(cell) else cell  # which is then named as no choice
 
     return choice
 
 
 def _spelling(value: Any) -> str:
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", as_text(value)).strip()
+    return normalize("NFC", re.sub(r" at 0x[0-9a-fA-F]+", "", as_text(value)).strip())
 
 
 def _as_float(text: str) -> float:

@@ -24,6 +24,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?(inf|infinity|nan)")
 _WHOLE = re.compile(r"[+−-]?\d+")
 _DECIMALS = re.compile(r"\d+([eE][+-]?\d+)?|\d{3}\.\d+")  # what may follow a comma in a number
+_MISSING = ("na", "n/a", "#n/a")  # as R, people and spreadsheets write it
 NOTES = re.compile(r"note|comment|remark", re.IGNORECASE)
 
 
@@ -39,6 +40,10 @@ class Sheet:
     """The columns that are known to hold an objective's further outputs."""
     origin: Fingerprint | None = None
     """That of the objective which gave its values, if it comes straight from a run."""
+    is_computed: bool = False
+    """Whether an optimizer chose its points, so that they have no error of measurement."""
+    variables: int = 0
+    """How many of the first columns are known to be variables."""
     usual_mark: str | None = "."
     """The decimal mark, where the form of the file leaves no doubt about it."""
     _marks: dict[str, str] = field(default_factory=dict)  # where each decimal mark was first seen
@@ -65,14 +70,21 @@ class Sheet:
             raise ConfigError(f"{self.source} has no column {name!r}. It has: {names}")
         return cells
 
+    def columns_besides(self, names: Collection[str]) -> list[str]:
+        given = set(map(normal_name, names))
+        return [own for own, _ in self.columns if normal_name(own) not in given]
+
     def place(self, row: int) -> str:
-        return f"{self.source}, " + (f"line {self.lines[row]}" if self.lines else f"row {row}")
+        return f"{self.source}, {self.line(row)}"
+
+    def line(self, row: int) -> str:
+        return f"line {self.lines[row]}" if self.lines else f"row {row}"
 
     def number(self, cell: Any, row: int, name: str) -> float | None:
         """None for an empty cell."""
-        if is_blank(cell):
-            return None
         text = cell.lower().replace("−", "-") if isinstance(cell, str) else None
+        if is_blank(cell) or text in _MISSING:
+            return None
         where = f"{self.place(row)}: {name} is {cell!r}"
         try:
             if text is None:

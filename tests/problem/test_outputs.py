@@ -106,7 +106,7 @@ def test_a_noisy_output_is_averaged():
         return Outcome(a + b + rng.normal(0, 0.01), info={"gain": a * b + rng.normal(0, 0.1)})
 
     result = solve(noisy, constraints=GAIN, max_evaluations=600)
-    assert result.fun_error and 15.9 < result.x["a"] * result.x["b"] and result.fun < 8.5
+    assert result.fun_error and result.x["a"] * result.x["b"] > 15.9 and result.fun < 8.5
 
 
 @pytest.mark.parametrize(
