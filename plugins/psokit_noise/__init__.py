@@ -19,9 +19,7 @@ def _with_noise(
     if algorithm.noisy == "auto" and not task.space.is_point:
         waits = not (algorithm.polish or algorithm.spares_repeats(task))
         open_main = partial(Detection, estimate, open_main, waits, algorithm.particles or 1)
-    if task.judge.count == 1:
-        open_main = partial(Resampling, estimate, open_main)
-    estimate.inner = open_main(estimate.task)
+    estimate.inner = Resampling(estimate, open_main, estimate.task)
     return estimate
 
 

@@ -164,7 +164,7 @@ class Detection(Interleaved):
             if earlier.judge.count == 1:
                 estimate.noise = abs(fresh.item(0) - table.item(row, 0)) / math.sqrt(2)
                 if self._confirmed_at:  # it is the one value there that luck did not choose
-                    estimate.mean, estimate.draws = again, 1
+                    estimate.conclude(again, 1)
         if self._rows:
             return
         self._tests += 1

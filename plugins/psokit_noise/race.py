@@ -15,13 +15,24 @@ from psokit_noise.estimate import Estimate
 _LEAST_DRAWS = 10  # Student's t then lies within two standard errors 92% of the time
 LEAST_SIZE = 2 * _LEAST_DRAWS
 _LAST_SHARE, _EARLIER_SHARE = 0.08, 0.04  # of the evaluations so far
+_FRONT_SHARE = 0.3  # a front has many points to measure, and its race goes on with the search
 
 
 def kept_for_last(task: Task) -> float:
     """The evaluations that the last race of a run needs."""
     if (budget := task.now.max_evaluations) == math.inf:
         return LEAST_SIZE + task.now.evaluations
-    return min(max(LEAST_SIZE, int(_LAST_SHARE * budget)), max(budget // 3, 2))
+    share = _LAST_SHARE if task.judge.count == 1 else _FRONT_SHARE
+    return min(max(LEAST_SIZE, int(share * budget)), max(budget // 3, 2))
+
+
+def race_size(task: Task) -> int:
+    """The evaluations of one that begins now. The last takes all that are left."""
+    left, share = task.now.left, _EARLIER_SHARE
+    if task.judge.count > 1 and left == math.inf:  # any may be the last
+        share = _FRONT_SHARE / 2
+    size = max(LEAST_SIZE, int(share * task.now.evaluations))
+    return int(left) if left <= size + kept_for_last(task) else size
 
 
 class Race(BatchSearch):
@@ -32,8 +43,7 @@ class Race(BatchSearch):
 
     def __init__(self, task: Task, estimate: Estimate, candidates: Floats) -> None:
         super().__init__(task, estimate.rng)
-        size, left = max(LEAST_SIZE, int(_EARLIER_SHARE * task.now.evaluations)), task.now.left
-        size = int(left) if left <= size + kept_for_last(task) else size  # the last takes all
+        size = race_size(task)
         self._estimate, self._left = estimate, size
         self._draws = min(max(_LEAST_DRAWS, size // 4), size)  # kept for the winner
         self._points = candidates[: max((size - self._draws) // 3, 1)]
@@ -78,7 +88,7 @@ class Race(BatchSearch):
         # Draws such as counts may all be equal by chance, and are no surer for that.
         deviation = _deviations(draws.cost).item() or self._deviations_so_far()[0]
         estimate.noise = float(deviation or estimate.noise or 0.0)
-        estimate.mean, estimate.draws = mean, len(draws)
+        estimate.conclude(mean, len(draws))
 
 
 @np.errstate(invalid="ignore", over="ignore")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,8 @@ class KnownRows:
     def _results(self, rows: Indices, scorer: Scorer, names: Sequence[str]) -> Results:
         """A function is called if it has no columns, or if there is no objective to check by."""
         values, points = self.values[rows], self.points
-        usable, tables = np.isfinite(values).all(axis=1), self._stored_tables(rows, names)
+        usable: Any = np.isfinite(values).all(axis=1)
+        tables = self._stored_tables(rows, names)
         if not usable.any() or not (tables[1:] or tables[-1].size):
             return Results(values)
         is_trusted = scorer.has_objective and np.array_equal(
@@ -170,10 +172,21 @@ def _as_sheet(plan: Plan) -> Sheet:
     else:
         sheet = sheet_of(source, "the DataFrame")
     spelt = dict(zip(config.signs, values, strict=True)) | (spelt | {"fun": "fun"})
+    _refuse_misspelt(known.columns, [*spelt, *variables, *values], plan)
     names = {spelt.get(ours, ours): theirs for ours, theirs in known.columns.items()}
     sheet = with_our_names(sheet, names, variables, values)
     sheet.is_computed |= {"id", "feasible", "status"} <= {name for name, _ in sheet.columns}
     return with_defaults(sheet, {spelt[name]: value for name, value in known.defaults.items()})
+
+
+def _refuse_misspelt(names: Iterable[str], usual: list[str], plan: Plan) -> None:
+    """Any other name may be an output's, so only one that is near a usual one is refused."""
+    constraints = plan.config.constraints
+    own = {*usual, *columns.FIXED, *columns.constraint_stems(constraints)}
+    own |= {each.output for each in constraints if each.output}
+    for name in set(names) - own:
+        if get_close_matches(name, usual, cutoff=0.7):
+            raise ConfigError(f"there is no such column. {suggest(name, usual)}", f"columns.{name}")
 
 
 def _from_table(table: Table, source: str) -> Sheet:

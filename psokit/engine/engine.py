@@ -29,7 +29,7 @@ from psokit.errors import ObjectiveError, summarise
 from psokit.problem.arguments import BareCall
 from psokit.problem.trials import Results, Trials
 from psokit.search.compiled import CompiledIterations, CompiledOrder
-from psokit.search.protocol import Search
+from psokit.search.protocol import Report, Search
 from psokit.search.status import Best, Status, first_values
 
 
@@ -310,27 +310,30 @@ class Engine:
     def result(self, stop: Stop | None = None) -> Result:
         return self.snapshot(stop).result()
 
-    def snapshot(self, stop: Stop | None = None) -> Snapshot:
-        ledger, search, stop = (
-            self.whole_ledger(),
-            self._search,
-            stop or self.stop or stopping.RUNNING,
-        )
+    def _findings(self, ledger: Ledger, stop: Stop) -> tuple[Trials | None, Report]:
+        """The search's own answer and its report, as of this ledger."""
+        search = self._search
         before = self._shown.copy()
         self._show(ledger)
         self._shown.update(awaited=self.pending.missing, is_ending=stop.sound)
         try:
-            report = search.report()
+            report, answer = search.report(), search.answer
         finally:
             self._shown.update(before)
         if any(
             notes := (self.start.remark if self.start else "", *self._shared.notes, self.remark)
         ):
             report = report.adding(" ".join(filter(None, notes)))
+        return answer, report
+
+    def snapshot(self, stop: Stop | None = None) -> Snapshot:
+        ledger, search = self.whole_ledger(), self._search
+        stop = stop or self.stop or stopping.RUNNING
+        answer, report = self._findings(ledger, stop)
         iterations = max(self.iterations if ledger is self.ledger else search.iterations, 0)
         iterations = int(min(iterations, max(self.rules.iterations, self.iterations)))
         names = preset_that_ran(self.plan.preset), self._shared.members
-        return ledger.snapshot(iterations, stop, search.answer, report, *names)
+        return ledger.snapshot(iterations, stop, answer, report, *names)
 
     def close(self) -> None:
         self._search.close()
@@ -348,7 +351,9 @@ class Engine:
             "idle": self._idle,
             "seconds": perf_counter() - self.rules.started,
             "stop": self.stop and vars(self.stop),
-            "report": save_report(self._search.answer, self.snapshot().report),
+            "report": save_report(
+                *self._findings(self.whole_ledger(), self.stop or stopping.RUNNING)
+            ),
         }
 
     def _load(self, saved: Saved) -> None:

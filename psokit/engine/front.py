@@ -7,7 +7,7 @@ front. So the work for each evaluation does not grow with the run.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,7 @@ class Front:
         self._volumes: dict[int, float] = {}  # by the count of stages, once they are asked for
         self._outline = np.empty((0, judge.count))  # a thinned front
         self._reference: Floats | None = None
+        self._measured: tuple[Trials | None, float] = None, 0.0
 
     def add(self, trials: Trials, evaluations: int) -> bool:
         if self._reference is None and (usable := trials[trials.cost < np.inf]):
@@ -60,6 +61,13 @@ class Front:
                 outline = np.vstack((outline[(outline < point).any(axis=1)], point))
         has_widened, self._outline = outline is not self._outline, outline
         return has_widened
+
+    def volume_of(self, trials: Trials) -> float:
+        """Of a search's own front, as the history measures it."""
+        if self._measured[0] is not trials and self._reference is not None:
+            costs = trials.costs[trials.violation == 0]
+            self._measured = trials, quick_hypervolume(costs, self._reference)
+        return self._measured[1]
 
     def so_far(self, evaluations: int, judge: Judge, extra: Trials | None) -> FrontSoFar:
         rest = [] if extra is None else [extra.packed()]
@@ -118,11 +126,20 @@ class FrontSoFar:
     reference: Floats | None
     """The costs that the history's hypervolume is measured from."""
     evaluations: int
+    estimate: Trials | None = None
+    """What a search reports in its place, such as means under noise."""
     errors: Floats | None = None
-    """If the values are means, their standard errors."""
+    """The standard errors of those."""
+
+    def estimated(self, trials: Trials, errors: Floats | None) -> FrontSoFar:
+        rows = np.lexsort(trials.costs.T[::-1])
+        rows = rows[trials.violation[rows] == 0]
+        return replace(self, estimate=trials[rows], errors=None if errors is None else errors[rows])
 
     def table(self) -> Table:
-        return tabulate(self.trials, self.space)
+        names = [f"{name}_error" for name in self.judge.objectives]
+        errors = {} if self.errors is None else dict(zip(names, self.errors.T, strict=True))
+        return tabulate(self.trials, self.space, errors)
 
     def error_in(self, row: int) -> Floats | None:
         return None if self.errors is None else self.errors[row].copy()
@@ -140,6 +157,8 @@ class FrontSoFar:
     @cached_property
     def trials(self) -> Trials:
         """Each point of the front once, from the best in the first objective."""
+        if self.estimate is not None:
+            return self.estimate
         trials = self.sifted[0]
         trials = trials[np.lexsort((trials.ids, *trials.costs.T[::-1]))]
         return trials[self.space.first_rows(trials.position)]

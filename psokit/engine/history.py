@@ -78,6 +78,8 @@ class History:
         """That of the front, from a reference a little beyond the worst of the first values."""
         if self._front is None:
             raise ConfigError("this run has one objective: read `fun`", "hypervolume")
+        if self._front.estimate is not None:  # the volume of the trials is then one of lucky draws
+            return self._column(1)  # type: ignore[no-any-return]
         return self._front.hypervolumes(self.evaluations)
 
     @property

@@ -219,10 +219,14 @@ class Ledger:
             self._failures = [*self._failures, (position, trials.causes[key])]
 
     def add_row(self, answer: Trials | None) -> None:
-        self._history.numbers.fromlist(self._row(Best.of(answer, 0) if answer else self.best))
+        self._history.numbers.fromlist(self._row(answer))
 
-    def _row(self, best: Best) -> list[float]:
-        return [self.evaluations, 0.0 if self._front else best.value, best.excess]
+    def _row(self, answer: Trials | None) -> list[float]:
+        """For a front, the value is the volume of a search's own, if it has one."""
+        best = Best.of(answer, 0) if answer else self.best
+        if self._front is None:
+            return [self.evaluations, best.value, best.excess]
+        return [self.evaluations, self._front.volume_of(answer) if answer else 0.0, best.excess]
 
     def add_frame(self, positions: Floats) -> None:
         self._history.frames.append((len(self._history.numbers) // 3 - 1, positions.copy()))
@@ -250,8 +254,10 @@ class Ledger:
         space, judge, log, unlogged = self._space, self.judge, self._history, self._unlogged
         best = Best.of(answer, 0) if answer else self.best
         front = self._front.so_far(self.evaluations, judge, unlogged) if self._front else None
+        if front is not None and answer:
+            front = front.estimated(answer, report.error)
         is_logged = self.evaluations <= (log.numbers[-3] if log.numbers else 0)
-        history = History(log, () if is_logged else self._row(best), front)
+        history = History(log, () if is_logged else self._row(answer), front)
         trials = self._log.so_far(space, judge, unlogged, self.members, members)
         report = report.adding(self._gaps.remark) if self._gaps else report
         counts = self.evaluations, iterations, self.failures, self._failures

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -143,14 +143,15 @@ class LoggedTrials:
             raise ConfigError(self.why_not, "trials")
         batches = [*self.batches[: self.count], *self.rest]
         trials = _joined(batches, self.space, self.judge).in_order()
-        return tabulate(trials, self.space, self.members.of(trials.ids, self.names))
+        return tabulate(trials, self.space, {"member": self.members.of(trials.ids, self.names)})
 
 
 def _joined(batches: Sequence[Packed], space: Space, judge: Judge) -> Trials:
     return Trials.unpacked(batches, judge) if batches else Trials.none(space.dimensions, judge)
 
 
-def tabulate(trials: Trials, space: Space, members: NDArray[Any] | None = None) -> Table:
+def tabulate(trials: Trials, space: Space, further: Mapping[str, NDArray[Any]] = {}) -> Table:
+    """The names of `further` columns give way to any of the user's."""
     table: dict[str, NDArray[Any]] = {"id": trials.ids}
     variables, blanks = columns.variable_table(space, trials.position)
     table |= variables
@@ -172,8 +173,7 @@ def tabulate(trials: Trials, space: Space, members: NDArray[Any] | None = None) 
     infos = [info or {} for info in ([] if trials.info is None else trials.info)]
     keys = [key for key in dict.fromkeys(k for info in infos for k in info) if key[:1] != "_"]
     keys = [key for key in keys if not (key in table and key in trials.judge.outputs)]
-    if members is not None:  # its name gives way to any of the user's
-        table[columns.unique(["member"], [*table, *keys], "run")[0]] = members
+    table |= zip(columns.unique(further, [*table, *keys], "run"), further.values(), strict=True)
     table["seconds"] = np.full(len(trials), trials.seconds)
     for key, name in zip(keys, columns.unique(keys, table, "info"), strict=True):
         table[name] = _as_column([info.get(key) for info in infos])
