@@ -13,15 +13,17 @@ from time import perf_counter
 import numpy as np
 
 from psokit.api.compiled import Pacer, may_compile
-from psokit.api.progress import ProgressBar
+from psokit.api.progress import open_progress
 from psokit.api.session import Session
 from psokit.config.model import Config
+from psokit.config.plan import Plan
 from psokit.engine import stopping
 from psokit.engine.engine import Engine
 from psokit.engine.result import Result
-from psokit.errors import Interrupted, ObjectiveError, PluginError
+from psokit.errors import Interrupted, ObjectiveError, PluginError, counted
 from psokit.evaluation.evaluator import Evaluator
 from psokit.evaluation.evidence import Evidence
+from psokit.evaluation.failure import gist_of
 from psokit.evaluation.interrupts import Interrupts
 from psokit.evaluation.scoring import Scorer
 from psokit.files import SaveError
@@ -33,16 +35,20 @@ from psokit.search.compiled import CompiledIterations
 class Loop:
     """Runs a config to its end, and keeps what it has found however it ends."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, is_watched: bool = False) -> None:
+        """A run that `is_watched` shows its progress unasked, as the command line's does."""
         self._session = session = Session(config)
-        self.plan = self._session.plan
         self._scorer = Scorer(self.plan)
         self._evaluator = Evaluator(config, self._scorer)
         self._interrupts = Interrupts(is_safe=lambda: session.engine.consistent)
-        self._bar = ProgressBar() if config.progress else None
+        self._bar = open_progress(config.progress) if config.progress or is_watched else None
         self._saved_at = 0  # evaluations
         tidies = self.plan.objective is not None and self.plan.objective.keeps_things
         self._infos: list[Info] | None = [] if tidies else None  # since it last did
+
+    @property
+    def plan(self) -> Plan:
+        return self._session.plan
 
     def run(self) -> Result:
         session, evaluator = self._session, self._evaluator
@@ -51,6 +57,7 @@ class Loop:
             evaluate = partial(evaluator.evaluate, repair=self.plan.repair)
             evidence = Evidence(evaluate, self.plan.space, self.plan.config.noisy is True)
             engine = self.engine = session.start(self._scorer, evidence)
+            evaluator.expect_mistakes(not engine.evaluations)
             evaluator.make_room()
             with closing(engine):
                 return self._finish(engine)
@@ -103,13 +110,26 @@ class Loop:
                     tell(trials)
             if interrupts.held is not None:
                 interrupts.release()
-            if evaluator.is_hopeless:
-                engine.stop = stopping.GIVEN_UP
+            if evaluator.mistake is not None:
+                self._give_up(engine, evaluator.mistake)
             elif not evaluator.room:
                 engine.check_clock(needs_result=not evaluator.abandons)
         for trials in evaluator.drain():
             tell(trials)
         interrupts.release()
+
+    def _give_up(self, engine: Engine, cause: str) -> None:
+        """Unless a point that is still running gives a result: failures tend to end first."""
+        evaluator = self._evaluator
+        for trials in evaluator.drain():
+            self._tell(trials)
+        if evaluator.mistake is not None:
+            is_told = engine.snapshot().failures[0][1].startswith(gist_of(cause))
+            engine.stop = stopping.mistaken("" if is_told else cause)
+            return
+        engine.pending.take_back()
+        evaluator.make_room()
+        self._save()  # a journal cannot repeat that
 
     def _after_compiled(self, made: CompiledIterations) -> None:
         if self._session.journal is not None:
@@ -177,7 +197,11 @@ class Loop:
             )
             best = ", ".join(f"{value:.8g}" for value in np.ravel(result.fun))
             note = f"best {best}{'' if result.feasible else ' (infeasible)'}"
-            self._bar.show(1.0 if finished else share, f"{note} after {result.nfev:,} evaluations")
+            note = note if np.isfinite(result.fun).any() else "no result"
+            note += f" after {counted(result.nfev, 'evaluation')}"
+            note += f", {result.failures.count:,} failed" * bool(result.failures.count)
+            is_whole = finished and engine.stop is not None and engine.stop.sound
+            self._bar.show(1.0 if is_whole else share, note)
 
 
 @contextmanager

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
 
 from psokit.api.known import is_other_known, start_from_known
+from psokit.api.mending import has_only_failed, is_edited, works_now
 from psokit.api.verifying import start_again, verify
 from psokit.config.algorithm import Role
 from psokit.config.model import Config, options_for
+from psokit.config.plan import Plan
 from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, counted
@@ -45,15 +47,21 @@ class Session:
 
     def __init__(self, config: Config, stored: Checkpoint | None = None) -> None:
         self.path = path = config.checkpoint
+        self._stamp = _stamp(path)
         if path is not None and path.exists() and not (stored and path.samefile(stored.path)):
-            if stored or not config.resume:
+            if not stored and config.resume:
+                stored = read_checkpoint(path)
+            elif stored or not _may_be_replaced(path, config):
                 raise ConfigError(
                     f"{path} exists: resume it, delete it or name another file", "checkpoint"
                 )
-            stored = read_checkpoint(path)
-        self._stored = stored
-        self._stamp = _stamp(path)
+        self._anew: Plan | None = None  # for the case that its failures' cause has been mended
+        if stored and config.objective is not None and has_only_failed(stored):
+            self._anew = make_plan(config)
         self.plan = make_plan(config, stored.earlier if stored else None)
+        if stored and self._anew and is_edited(stored, self.plan.config):
+            self.plan, self._anew, stored = self._anew, None, None
+        self._stored = stored
         self.journal: Journal | None = None
         self._due = 0.0
 
@@ -67,6 +75,8 @@ class Session:
         """Begin or resume. Stored results are checked against the `evidence`, if there is any."""
         stored, self._stored, config = self._stored, None, self.plan.config
         evidence = evidence if config.verify else None
+        if stored and self._anew and evidence and self._works_now(stored, evidence):
+            self.plan, config, stored = self._anew, self._anew.config, None
         origin = None
         if self.path is not None or stored is not None:
             origin = self._fingerprint
@@ -96,6 +106,10 @@ class Session:
                 raise ConfigError(str(error), "checkpoint") from None
             raise
         return self.engine
+
+    def _works_now(self, stored: Checkpoint, evidence: Evidence) -> bool:
+        with closing(self._load(stored)) as engine:
+            return works_now(engine, evidence)
 
     def _load(self, stored: Checkpoint) -> Engine:
         config = self.plan.config
@@ -159,6 +173,12 @@ class Session:
         now = perf_counter()
         taken = now - started
         self._due = now + max(INTERVAL, min(100 * taken, LONGEST_INTERVAL), 10 * taken)
+
+
+def _may_be_replaced(path: Path, config: Config) -> bool:
+    with suppress(ConfigError):
+        return config.objective is not None and has_only_failed(read_checkpoint(path))
+    return False
 
 
 def _stamp(path: Path | None) -> tuple[int, int, int] | None:

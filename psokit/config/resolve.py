@@ -67,6 +67,7 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     if preset.get("name") != (name := _preset_name(config, preset.get("name"))):
         preset = {"name": name, "options": expand_for(registry, name, task, config.noisy, workers)}
         preset["was_chosen"] = name != BASE_PRESET or config.preset is not None
+    is_lent = not isinstance(config.executor, DaskAddress | None)
     resolved: dict[str, Any] = resolve_options(
         registry, config, preset["options"], task, workers
     ) | {
@@ -77,7 +78,8 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
         "x0": None if x0 is None else _own_copy(config.x0, space),
         "horizon": None if horizon == budget else horizon,
         # A second run must not need this one's executor, or trip over its checkpoint.
-        "executor": config.executor if isinstance(config.executor, DaskAddress) else None,
+        "executor": None if is_lent else config.executor,
+        "workers": 1 if is_lent else config.workers,
         "checkpoint": None,
         "resume": False,
     }
@@ -111,11 +113,27 @@ def _with_objectives(config: Config, objective: Objective | None) -> Config:
     return config
 
 
+def workers_of(executor: Any, workers: int) -> int | None:
+    """An executor's size, if it is given or if the standard library's pools keep it."""
+    return workers if workers > 1 else getattr(executor, "_max_workers", None)
+
+
 def _workers(config: Config) -> int:
-    """How many points to expect to be evaluated at once. It must be the same on every machine."""
+    """How many points to expect to be evaluated at once."""
+    executor = config.executor
     if config.asynchronous:  # each is then asked for when a worker is free
         return 1
-    return _USUAL_WORKERS if config.workers == -1 or config.executor is not None else config.workers
+    if config.workers == -1:
+        import loky
+
+        return int(loky.cpu_count())
+    if executor is None:
+        return config.workers
+    if (size := workers_of(executor, config.workers)) is not None:
+        return size
+    # A Dask cluster's other workers may still be in a queue.
+    present = sum(executor.nthreads().values()) if hasattr(executor, "nthreads") else 0
+    return max(present, _USUAL_WORKERS)
 
 
 def _own_copy(x0: Any, space: Space) -> Any:

@@ -37,6 +37,16 @@ LOST = Stop(
 )
 
 
+def mistaken(cause: str) -> Stop:
+    """After a few failures that are alike. Leave `cause` empty if the message already has it."""
+    return Stop(
+        f"The run was given up, as the set-up seems to have a mistake{cause and f': {cause}'}. "
+        "Mend it and run again, with the whole budget. If it has none, give an x0 that works, or "
+        "resume with nothing changed.",
+        sound=False,
+    )
+
+
 class _Counts(Protocol):
     evaluations: int
     failures: int

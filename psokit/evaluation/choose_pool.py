@@ -18,12 +18,16 @@ def open_pool(
 
         # An initializer sets global variables in each worker, which a copy would not see.
         initialized = getattr(executor, "_initializer", None) is not None
-        return ExecutorPool(Parcel(function, initialized), executor)
-    if executor is not None:
+        return ExecutorPool(Parcel(function, initialized), executor, workers)
+    if isinstance(executor, DaskAddress) or hasattr(executor, "scheduler_info"):
         from psokit.evaluation.dask import DaskPool
 
         cluster = executor.address if isinstance(executor, DaskAddress) else executor
-        return DaskPool(Parcel(function), cluster)
+        return DaskPool(Parcel(function), cluster, workers)
+    if executor is not None:
+        from psokit.evaluation.batch_jobs import BatchJobPool
+
+        return BatchJobPool(Parcel(function), executor, workers)
     if workers == 1 and timeout is None:
         return None
     from psokit.evaluation.processes import ProcessPool

@@ -35,7 +35,7 @@ def _evaluate(parcel: Parcel, argument: Any) -> Any:
 class DaskPool(ExecutorPool):
     abandons = True
 
-    def __init__(self, parcel: Parcel, cluster: Any) -> None:
+    def __init__(self, parcel: Parcel, cluster: Any, workers: int) -> None:
         self._distributed = import_extra("distributed", "dask")
         parcel.pack()
         self._owns_client = not hasattr(cluster, "submit")  # an address or a cluster
@@ -47,7 +47,8 @@ class DaskPool(ExecutorPool):
             )
         except (OSError, ValueError) as error:
             raise ConfigError(f"cannot connect to {cluster}: {error}", "executor") from None
-        super().__init__(parcel, self._client)
+        super().__init__(parcel, self._client, workers)
+        self.knows_size = True
         if not self._client.nthreads():
             warnings.warn("The Dask cluster has no workers yet: waiting for some.", stacklevel=1)
         # Dask rebuilds what `submit` made, but scattered data dies with its workers.
@@ -60,7 +61,7 @@ class DaskPool(ExecutorPool):
     def size(self) -> int:
         if monotonic() > self._counted[1] + PATIENCE:  # workers come and go
             self._counted = max(sum(self._client.nthreads().values()), 1), monotonic()
-        return self._counted[0]
+        return self._size or self._counted[0]
 
     @property
     def has_room(self) -> bool:

@@ -6,10 +6,10 @@ It calls nothing back. Trials are submitted, and collected with their results in
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from time import perf_counter, sleep
+from time import sleep
 
 import numpy as np
 
@@ -18,10 +18,11 @@ from psokit.config.model import Config
 from psokit.engine.result import show_point
 from psokit.errors import ObjectiveError
 from psokit.evaluation.choose_pool import open_pool
-from psokit.evaluation.failure import Failure
+from psokit.evaluation.failure import Failure, gist_of
 from psokit.evaluation.interrupts import SIGNAL_DELAY, Terminated
 from psokit.evaluation.pool import Pool
 from psokit.evaluation.scoring import Attempt, Scorer
+from psokit.evaluation.usage import Usage
 from psokit.problem.judge import Judge
 from psokit.problem.repair import Repair
 from psokit.problem.trials import Results, Trials
@@ -31,9 +32,8 @@ from psokit.search.compiled import CompiledIterations
 # checkpoint are seen to; in a pool, it hides the cost of a message without idling a worker.
 _SERIAL_JOB_SECONDS = 0.05
 _POOL_JOB_SECONDS = 0.025
-_MOST_MISCOUNTS = 5
+_MOST_MISTAKES = 5  # that are alike, before any result
 _STOPPED = (-1, -2, -15, 129, 130, 143)  # by SIGHUP, SIGINT or SIGTERM, directly or in a shell
-_WORTH_A_REMARK = 1.0  # seconds
 
 
 @dataclass(slots=True, eq=False)
@@ -48,11 +48,12 @@ class Evaluator:
         self._score = scorer.__call__
         self.room = math.inf
         """How many more trials it wants. Unless the run is asynchronous, one batch at a time."""
-        self.is_hopeless = False
-        """Whether the objective has only ever given the wrong number of values."""
-        self._miscounts = 0.0
+        self.mistake: str | None = None
+        """The cause, while there is no result and several failures point to the set-up."""
+        self._mistakes: Counter[str] | None = Counter()
+        self._has_result = False
         self._is_asynchronous = False
-        self._busy_seconds, self._first_result = 0.0, math.inf
+        self._usage = Usage()
         self._pool: Pool | None = None
         self._fresh: Trials | None = None  # submitted, and not yet made into jobs
         self._waiting: deque[_Job] = deque()
@@ -74,6 +75,10 @@ class Evaluator:
     def abandons(self) -> bool:
         """Whether the end of a run gives up the evaluations that are running."""
         return self._pool is not None and self._pool.abandons
+
+    def expect_mistakes(self, are_likely: bool) -> None:
+        """Count them from now on, or no more."""
+        self.mistake, self._mistakes = None, Counter() if are_likely else None
 
     def submit(self, trials: Trials | None) -> None:
         if trials is not None:
@@ -103,7 +108,7 @@ class Evaluator:
             and len(results.values) == fresh.size
             and seconds < _SERIAL_JOB_SECONDS
         ):
-            self._miscounts = -math.inf
+            self._has_result, self.mistake = True, None
             self.room = math.inf
             return (fresh.fill(results),)
         return self._making_room(self._settle(_Job(fresh, self._config.retries), attempt))
@@ -121,17 +126,9 @@ class Evaluator:
         deque(self._making_room(iter(())))
 
     def remark(self) -> str:
-        """A sentence for the result's message, if the workers mostly waited for each other."""
-        elapsed = perf_counter() - self._first_result
-        if self._is_asynchronous or self._workers < 2 or elapsed < _WORTH_A_REMARK:
-            return ""
-        share = self._busy_seconds / (self._workers * elapsed)
-        if share >= 0.5 or self._busy_seconds < 0.5 * elapsed:  # the points were not what was slow
-            return ""
-        return (
-            f"The {self._workers} workers were busy for only {share:.0%} of the time: with "
-            "asynchronous=True, none waits for a slow point."
-        )
+        """A sentence for the result's message, if the workers were mostly idle."""
+        is_known = self._pool is not None and self._pool.knows_size and not self._is_asynchronous
+        return self._usage.remark() if is_known else ""
 
     def evaluate(self, position: Floats, repair: Repair | None) -> Trials:
         """The results at these positions, apart from any run. Those that need repair fail."""
@@ -151,12 +148,14 @@ class Evaluator:
             self._pool.withdraw()
             if self._pool.busy:
                 yield from self._work(None)
+        self._waiting.clear()
 
     def _work(self, fresh: Trials | None) -> Iterator[Trials]:
         pool, waiting = self._pool, self._waiting
         if fresh is not None:
             waiting.append(_Job(fresh, self._config.retries))
             self._batch_size, self._workers = len(fresh), 1 if pool is None else pool.size()
+            self._usage.add_batch(len(fresh), self._workers)
         if pool is None:
             if waiting:
                 job = self._take(self._job_size)
@@ -179,9 +178,7 @@ class Evaluator:
         results, _, seconds = attempt
         if results is not None:
             seconds = max(seconds, float(np.mean(results.seconds)) * len(results.values))
-        if seconds > 0:  # from the first evaluation on, so that starting the workers is left out
-            self._busy_seconds += seconds
-            self._first_result = min(self._first_result, perf_counter() - seconds)
+        self._usage.add_job(seconds)
 
     def _take(self, size: float) -> _Job:
         job = self._waiting.popleft()
@@ -196,7 +193,7 @@ class Evaluator:
         if results is not None:
             done = len(results.values)
             self._pace(done, seconds)
-            self._miscounts = -math.inf
+            self._has_result, self.mistake = True, None
             yield trials[:done].fill(results)
             trials = trials[done:]
             seconds -= float(np.mean(results.seconds)) * done
@@ -217,9 +214,11 @@ class Evaluator:
             middle = len(trials) // 2
             waiting.extendleft((_Job(trials[middle:], retries), _Job(trials[:middle], retries)))
             return
-        self._miscounts += failure.miscounted
-        self.is_hopeless = self._miscounts >= _MOST_MISCOUNTS
-        if retries and not self.is_hopeless:
+        if failure.is_mistake and self._mistakes is not None and not self._has_result:
+            self._mistakes[gist := gist_of(failure.cause)] += 1
+            if self._mistakes[gist] >= _MOST_MISTAKES:
+                self.mistake = self._config.redact(failure.cause)
+        if retries and self.mistake is None:
             waiting.appendleft(_Job(trials, retries - 1))
         elif skip:
             trials.seconds = seconds
@@ -243,7 +242,7 @@ class Evaluator:
         where = f"at {show_point(points[0])}"
         if len(points) > 1:
             where = f"on a batch of {len(points)} points, the first {where}"
-        is_untested = self._config.vectorized and self._miscounts > -math.inf
+        is_untested = self._config.vectorized and not self._has_result
         hint = ". With vectorized=True, it gets many points at once" * is_untested
         error = ObjectiveError(f"{failure.source} failed {where}: {failure.cause}{hint}")
         error.point = points[0] if len(points) == 1 else points

@@ -8,6 +8,7 @@ from concurrent.futures import Executor, Future
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from psokit.config.resolve import workers_of
 from psokit.errors import ConfigError, ObjectiveError, summarise
 from psokit.evaluation.abandoning import abandoned_when
 from psokit.evaluation.parcel import Parcel
@@ -43,7 +44,9 @@ def _evaluate(parcel: Parcel, owner: _Owner, argument: Any) -> Any:
 class ExecutorPool(Pool):
     MOST_SUBMITTED = 4096
 
-    def __init__(self, parcel: Parcel, executor: Any) -> None:
+    def __init__(self, parcel: Parcel, executor: Any, workers: int) -> None:
+        self._size = workers_of(executor, workers)
+        self.knows_size = self._size is not None
         self._parcel = parcel
         self._executor: Executor = executor
         self._owner = _Owner()
@@ -51,7 +54,7 @@ class ExecutorPool(Pool):
         self._ended: SimpleQueue[Future[Any]] = SimpleQueue()
 
     def size(self) -> int:
-        return getattr(self._executor, "_max_workers", None) or os.cpu_count() or 1
+        return self._size or os.cpu_count() or 1
 
     def idle_workers(self) -> int:
         return max(self.size() - len(self._keys), 0) if self.has_room else 0
@@ -70,17 +73,22 @@ class ExecutorPool(Pool):
         except RuntimeError as error:
             raise _broken(error) from error
         self._keys[future] = key
+        self._watch(future)
+
+    def _watch(self, future: Any) -> None:
         future.add_done_callback(self._ended.put)
+
+    def _next_ended(self) -> Any:
+        try:
+            return self._ended.get(timeout=PATIENCE)
+        except Empty:
+            return None
 
     def _send(self, argument: Any) -> Any:
         return self._executor.submit(_evaluate, self._parcel, self._owner, argument)
 
     def collect(self) -> Finished:
-        try:
-            future = self._ended.get(timeout=PATIENCE)
-        except Empty:
-            return []
-        if future not in self._keys:  # withdrawn
+        if (future := self._next_ended()) not in self._keys:  # none, or one that was withdrawn
             return []
         key = self._keys.pop(future)
         try:

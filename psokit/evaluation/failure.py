@@ -3,12 +3,28 @@
 from __future__ import annotations
 
 import pickle
+import re
 import traceback
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from psokit.errors import summarise
 from psokit.problem.numbers import Unreadable, WrongCount, WrongShape
+
+
+class SetupError(Exception):
+    """A failure that looks like a mistake in the set-up, such as output that cannot be read.
+
+    A run that has no result yet is given up after a few of them that are alike.
+    """
+
+
+_MISTAKES = SetupError, WrongCount, ImportError, SyntaxError
+
+
+def gist_of(cause: str) -> str:
+    """The cause, up to where it quotes what may differ from point to point."""
+    return re.split(r"""['"(\n]""", cause)[0]
 
 
 class WorkerTraceback(Exception):
@@ -26,17 +42,18 @@ class Failure:
     """Whether it is known to belong to the first point that has no result."""
     fatal: bool = False
     """Whether it is no use to retry it or skip it."""
-    miscounted: bool = False
-    """Whether the point gave the wrong number of values."""
+    is_mistake: bool = False
+    """Whether it looks like a mistake in the set-up, which every point would meet."""
 
     @classmethod
     def of(
         cls, error: BaseException, source: str = "the objective", located: bool = False
     ) -> Failure:
-        miscounted = isinstance(error, WrongCount)
+        # Not NameError's subclass, UnboundLocalError, which comes of the branch that a point takes.
+        is_mistake = isinstance(error, _MISTAKES) or type(error) is NameError
         if isinstance(error, Unreadable):
-            return cls(str(error), None, source, located, isinstance(error, WrongShape), miscounted)
-        return cls(summarise(error), error, source, located, miscounted=miscounted)
+            return cls(str(error), None, source, located, isinstance(error, WrongShape), is_mistake)
+        return cls(summarise(error), error, source, located, is_mistake=is_mistake)
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle

@@ -14,6 +14,8 @@ Finished = list[tuple[Any, Any]]
 class Pool(ABC):
     abandons = False
     """Whether `withdraw` gives up even the tasks that are running."""
+    knows_size = True
+    """False where `size` is a guess."""
 
     @abstractmethod
     def size(self) -> int:
