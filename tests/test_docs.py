@@ -28,7 +28,10 @@ def logistic_accuracy(w1, w2, b):
     return np.mean((w1 * x + w2 * y + b > 0) == (x + 2 * y < 11))
 
 
+# The load's pole sets the resistance, and the gain of I R / (k T / q) then the current, from 10 V.
+LEAST_POWER = 10 * 10 ** (30 / 20) * 0.025865 * (2 * math.pi * 1e6 * 10e-12) * 1000
 CONFIG_CHECKS = {
+    "amplifier": lambda result: result["fun"] == approx(LEAST_POWER, rel=0.02),
     "quartic": lambda result: result["fun"] == approx(-196.175149128564, abs=1e-11),
     "logistic": lambda result: logistic_accuracy(**result["x"]) == 1,
     "tin": lambda result: result["x"] == approx({"radius": math.sqrt(44 / math.pi), "height": 7.5}),
@@ -45,6 +48,8 @@ SCRIPT_CHECKS = {
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
 def test_example_config(path, cli):
+    if path.stem == "amplifier" and not shutil.which("ngspice"):
+        pytest.skip("ngspice is not installed")
     result = json.loads(cli("run", path, "--json").stdout)
     assert result["success"]
     if path.stem in CONFIG_CHECKS:

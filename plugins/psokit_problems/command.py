@@ -1,10 +1,11 @@
 """An external program as the objective."""
 
 import json
+import re
 import shutil
 import sys
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,15 +17,13 @@ from pydantic import Field, field_validator, model_validator
 
 import psokit
 from psokit_problems import kept, placeholders
+from psokit_problems.blame import kind_of
 from psokit_problems.folders import own_folder
 from psokit_problems.janitor import Janitor
-from psokit_problems.output import ending, last_numbers
+from psokit_problems.output import NoValue, ending, last_lines, last_numbers
+from psokit_problems.patterns import compiled, pick
 from psokit_problems.program import CommandError, Stopped, run_program, wait_for_own_signal
 from psokit_problems.redaction import without_folder, without_secrets
-
-
-class WrongColumns(CommandError, psokit.WrongCount):
-    """The program's last line holds numbers, but too few or too many."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,8 @@ class _Run:
     keeper: kept.Keeper | kept.Shelf | None
     names: Sequence[str] = ()
     is_bare: bool = False
-    width: int | None = 1
-    """The number of objectives. In a fit it is None, for any number of residuals."""
+    objectives: Sequence[str] = ("fun",)
+    """Their names. A fit has none, but any number of residuals."""
 
 
 class Command(psokit.Objective):
@@ -45,7 +44,7 @@ class Command(psokit.Objective):
     `{name}` in `arguments` or in the `template` becomes that variable's value, at full precision.
     Variables with no names are `{0}`, `{1}` and so on, and `{python}` is the running interpreter.
     The cost is the last line that the program prints, or the last line of the file `output`.
-    With several objectives, that line has a number for each.
+    With several objectives, that line has a number for each. `patterns` reads any other output.
     """
 
     name = "command"
@@ -66,6 +65,11 @@ class Command(psokit.Objective):
     )
     output: str | None = Field(
         default=None, description="The file that the program writes its cost to, if not printed."
+    )
+    patterns: dict[str, str] | None = Field(
+        default=None,
+        description="For `fun`, each objective or any further output, a regular expression whose "
+        "group is its value. The last match counts.",
     )
     constraints: int = Field(
         default=0,
@@ -92,6 +96,20 @@ class Command(psokit.Objective):
         if isinstance(arguments, str):
             raise ValueError('there is no shell to split a string: write ["program", "{x}"]')
         return arguments
+
+    @field_validator("patterns")
+    @classmethod
+    def _check_patterns(cls, patterns: dict[str, str] | None) -> dict[str, str] | None:
+        for name, pattern in (patterns or {}).items():
+            try:
+                re.compile(pattern)
+                compiled(pattern).sub(r"\1", "")  # which fails if there is no group
+            except re.error as error:
+                raise psokit.ConfigError(
+                    rf"expected a regular expression with a group, as in 'gain = (\S+)': {error}",
+                    name,
+                ) from None
+        return patterns
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
@@ -122,8 +140,11 @@ class Command(psokit.Objective):
         for place in places:
             if places.count(place) > 1:
                 raise ValueError(f"{place} is named twice among files, input and output")
-        if len(set(self.info)) < len(self.info) or any(name[:1] in "_" for name in self.info):
-            raise psokit.ConfigError("each name must be its own, and not begin with _", "info")
+        outputs = [*self.info, *(self.patterns or ())]
+        for name in outputs:
+            if outputs.count(name) > 1 or name[:1] in "_":
+                key = "info" if name in self.info else "patterns"
+                raise psokit.ConfigError("each name must be its own, and not begin with _", key)
         return self
 
     def _input_name(self) -> str | None:
@@ -145,10 +166,28 @@ class Command(psokit.Objective):
                     "a template",
                     "objective.arguments",
                 )
-        width = None if calling.residuals else calling.objectives
+        objectives = () if calling.residuals else calling.objective_names
+        self._check_costs(objectives)
         call = super().bind(calling)
-        run = _Run(Janitor(), self._keeper(), names, calling.space.is_bare, width)
+        run = _Run(Janitor(), self._keeper(), names, calling.space.is_bare, objectives)
         return replace(call, function=partial(self._evaluate, run))
+
+    def _check_costs(self, objectives: Sequence[str]) -> None:
+        """They come all from patterns, or all from the last line."""
+        patterns = self.patterns or {}
+        missing = [name for name in objectives if name not in patterns]
+        if "fun" in patterns and "fun" not in objectives:
+            why = f"the objectives are {', '.join(objectives)}"
+            why = why if objectives else "a fit's residuals are read from the last line"
+            raise psokit.ConfigError(why, "objective.patterns.fun")
+        if 0 < len(missing) < len(objectives):
+            raise psokit.ConfigError(f"the objective {missing[0]} has none", "objective.patterns")
+        if objectives and not missing and (self.constraints or self.info):
+            raise psokit.ConfigError(
+                "with a pattern for the cost, the last line is not read: give each output a "
+                'pattern, and limit it by constraints = [{ output = "gain", lower = 60 }]',
+                "objective.constraints" if self.constraints else "objective.info",
+            )
 
     def _keeper(self) -> kept.Keeper | None:
         if self.keep is None:
@@ -198,31 +237,40 @@ class Command(psokit.Objective):
             self._furnish(folder, values)
             try:
                 run_program(arguments, folder, outputs, self.timeout, run.janitor)
-                numbers = self._read(folder, stdout, run.width, redact)
-                first = len(numbers) - self.constraints - len(self.info)
-                cost, numbers = numbers[0] if run.width == 1 else numbers[:first], numbers[first:]
-                constraints = numbers[: self.constraints]
-                info = self._read_info(folder) | dict(
-                    zip(self.info, numbers[self.constraints :], strict=True)
-                )
+                cost, constraints, info = self._read(folder, stdout, run.objectives, redact)
             except CommandError as error:
                 if isinstance(error, Stopped) and not is_last:
                     raise
-                said = f". Its stderr ends:\n{words}" if (words := ending(stderr, redact)) else ""
+                printed = self._printed(folder, *outputs)
+                said = "".join(
+                    f"\n{source} ends:\n{last_lines(redact(text))}"
+                    for source, text in printed.items()
+                )
                 name = None
                 if run.keeper is not None and not psokit.abandoned():
                     name = run.keeper.store(folder, point, outputs, failed=True)
                 where = f" (kept in {name})" if name else ""
-                kind = CommandError if isinstance(error, Stopped) else type(error)
+                kind = kind_of(error, "\n".join(printed.values()))
                 raise kind(f"the program {error}{where}{said}") from None
             if run.keeper and (name := run.keeper.store(folder, point, outputs, failed=False)):
                 info[kept.KEY] = name
         return psokit.Outcome(cost, constraints, info) if constraints or info else cost
 
+    def _printed(self, folder: Path, stdout: IO[bytes], stderr: IO[bytes]) -> dict[str, str]:
+        """The end of each output that is not empty."""
+        texts = {"Its output": ending(stdout)}
+        if self.output is not None:
+            with suppress(OSError), (folder / self.output).open("rb") as file:
+                texts[self.output] = ending(file)
+        texts["Its stderr"] = ending(stderr)
+        return {source: text for source, text in texts.items() if text}
+
     def _redact(self, folder: Path, names: Collection[str], text: str) -> str:
         fixed = [part for each in self.arguments for part in placeholders.fixed_parts(each, names)]
         files = [*(path.name for path in self.files), self._input_name(), self.output]
         shown = [f"{start}{name}" for name in files if name for start in ("", "./")]
+        if self.arguments[0].isalnum():  # a program's name, which it may well print
+            shown.append(self.arguments[0])
         return without_secrets(text, folder, fixed, shown)
 
     @property
@@ -245,19 +293,27 @@ class Command(psokit.Objective):
             (folder / name).write_bytes(filled.encode(errors="surrogateescape"))
 
     def _read(
-        self, folder: Path, stdout: IO[bytes], width: int | None, redact: Callable[[str], str]
-    ) -> list[float]:
-        count, is_fit = (width or 1) + self.constraints + len(self.info), width is None
+        self, folder: Path, stdout: IO[bytes], costs: Sequence[str], redact: Callable[[str], str]
+    ) -> tuple[Any, list[float], dict[str, Any]]:
+        """The cost, the constraint values and the further outputs."""
+        after = self.constraints + len(self.info)
         try:
-            if self.output is None:
-                return last_numbers(stdout, count, is_fit, redact)
-            with (folder / self.output).open("rb") as file:
-                return last_numbers(file, count, is_fit, redact)
+            with (folder / self.output).open("rb") if self.output else nullcontext(stdout) as file:
+                picked = pick(file, self.patterns, redact) if self.patterns else {}
+                if costs and costs[0] in picked:
+                    numbers = [picked.pop(name) for name in costs]
+                else:
+                    numbers = last_numbers(file, max(len(costs), 1) + after, not costs, redact)
         except OSError as error:
-            raise CommandError(f"gave no cost: {self.output}: {error.strerror}") from None
-        except ValueError as error:
-            kind = WrongColumns if isinstance(error, psokit.WrongCount) else CommandError
-            raise kind(f"gave no cost: {self.output or 'its output'} {error}") from None
+            raise NoValue(f"gave no cost: {self.output}: {error.strerror}") from None
+        except NoValue as error:
+            lead = "left a value out" if self.patterns else "gave no cost"
+            why = f"{lead}: {self.output or 'its output'} {error}"
+            raise NoValue(why, error.has_failed) from None
+        first = len(numbers) - after
+        named = dict(zip(self.info, numbers[first + self.constraints :], strict=True))
+        cost = numbers[0] if len(costs) == 1 else numbers[:first]
+        return cost, numbers[first:][: self.constraints], self._read_info(folder) | picked | named
 
     def _read_info(self, folder: Path) -> dict[str, Any]:
         if self.info_file is None:
@@ -266,9 +322,9 @@ class Command(psokit.Objective):
             info = json.loads((folder / self.info_file).read_bytes())
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", error)
-            raise CommandError(f"gave no info: {self.info_file}: {why}") from None
+            raise NoValue(f"gave no info: {self.info_file}: {why}") from None
         if not isinstance(info, dict):
-            raise CommandError(f"gave no info: {self.info_file} must hold a JSON object")
+            raise NoValue(f"gave no info: {self.info_file} must hold a JSON object")
         return dict(without_folder(info, folder))
 
 

@@ -24,6 +24,10 @@ class CommandError(RuntimeError):
     """The program failed, ran out of time, or gave no cost that could be read."""
 
 
+class CommandSetupError(CommandError, psokit.SetupError):
+    """The failure looks like one that every point would have."""
+
+
 class Stopped(CommandError):
     """The program was told to stop by someone else, which says nothing about its point."""
 
@@ -81,7 +85,7 @@ def run_program(
         try:
             process = _start(arguments, folder, killing, **streams)
         except OSError as error:
-            raise CommandError(
+            raise CommandSetupError(
                 f"could not start: {error.strerror}. A program must be executable, and on the "
                 'PATH, named by its full path, or listed in `files` and named as "./program"'
             ) from None
