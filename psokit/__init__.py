@@ -22,6 +22,7 @@ from psokit.errors import (
     listed,
 )
 from psokit.evaluation.abandoning import abandoned
+from psokit.evaluation.failure import SetupError
 from psokit.options.references import Function, RelativePath
 from psokit.options.schedule import Coefficient, Schedule
 from psokit.options.strategy import Strategy
@@ -82,7 +83,8 @@ __all__ = [
     "Judge", "Kernels", "Layer", "Mask", "Mutation", "Neighbours", "NewSwarm", "Objective",
     "ObjectiveError", "Once", "Opener", "Optimizer", "Outcome", "Parts", "Permutation",
     "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Repair", "Report", "Restart",
-    "Result", "Saved", "Schedule", "Search", "Searcher", "Share", "Solver", "Space", "State",
+    "Result", "Saved", "Schedule", "Search", "Searcher", "SetupError",
+    "Share", "Solver", "Space", "State",
     "Status", "Stencil", "Strategy", "Subset", "Suggestion", "Swarm", "SwarmSearcher", "Table",
     "Task", "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob", "WrongCount", "abandoned",
     "are_single_precision", "best_first", "compare", "counted", "fitted_slopes", "forward_slopes",

@@ -1,7 +1,6 @@
 """`psokit run`."""
 
 import json
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,7 +35,7 @@ def run(
     animate: Annotated[Path | None, typer.Option(help="Write a GIF of a 2-D swarm here.")] = None,
 ) -> None:
     """Run one config."""
-    table: dict[str, Any] = {"progress": sys.stderr.isatty()} | read_file(file)
+    table: dict[str, Any] = read_file(file)
     for setting in settings or ():
         table = with_option(table, *_parse_setting(setting))
     if out is not None:
@@ -52,7 +51,7 @@ def run(
             if out is not None:
                 stack.enter_context(made(out))
             stack.enter_context(holding(config.checkpoint))
-            loop = Loop(config)
+            loop = Loop(config, is_watched="progress" not in table)
         _run(loop, as_json, out, plot, animate)
 
 

@@ -1,6 +1,5 @@
 """`psokit compare` and `psokit report`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,7 +50,7 @@ def compare(
     if out is not None and not dry_run:
         try:
             with output_to_stderr():
-                comparison = run_study(study, out, retry_failed, sys.stderr.isatty(), announce)
+                comparison = run_study(study, out, retry_failed, None, announce)
         except KeyboardInterrupt:
             say("The finished runs are saved, and the same command goes on from them.")
             raise

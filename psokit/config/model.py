@@ -45,6 +45,8 @@ def _read_executor(executor: Any) -> Any:
         return DaskAddress(**executor)
     if isinstance(executor, Executor | DaskAddress) or hasattr(executor, "scheduler_info"):
         return executor
+    if hasattr(executor, "submit"):  # submitit's is no Executor
+        return executor
     raise ConfigError(
         'expected an Executor, a Dask Client or cluster, or { name = "dask", address = "..." } '
         f"(got {reprlib.repr(executor)})"
@@ -221,7 +223,7 @@ class Config(Algorithm):
     )
     resume: bool = option("Continue from the checkpoint, if it exists.", Role.TRUSTED, False)
     verify: bool = option("Check stored results by evaluating a few again.", default=True)
-    progress: bool = option("Show a progress bar on standard error.", Role.EVALUATION, False)
+    progress: bool = option("Show progress on standard error.", Role.EVALUATION, False)
     keep_trials: bool | None = option("Keep every evaluation; by default, unless that is costly.")
     record_positions: bool = option(
         "Keep every iteration's positions in the history.", default=False

@@ -62,6 +62,7 @@ class Scorer:
                     config.paths,
                     config.residuals,
                     self._judge.count,
+                    tuple(self.signs),
                 )
             )
             self.vectorized = self._objective.vectorized

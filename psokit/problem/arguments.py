@@ -130,6 +130,7 @@ class Calling:
     """Whether the function is to return a vector of residuals in place of a cost."""
     objectives: int = 1
     """How many values it is to return for each point."""
+    objective_names: Sequence[str] = ("fun",)
 
     def bind(self, function: Callable[..., Any]) -> Call:
         """Match the variables and `args` to the function's parameters, or say why they don't."""

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from psokit.api.progress import ProgressBar
+from psokit.api.progress import open_progress
 from psokit.errors import ConfigError
 from psokit.evaluation.choose_pool import open_pool
 from psokit.evaluation.failure import Failure
@@ -35,7 +35,7 @@ def run_study(
     study: Study,
     folder: Path,
     retry_failed: bool,
-    progress: bool,
+    progress: bool | None,  # None shows it unasked
     announce: Callable[[int], None] = lambda missing: None,
 ) -> Comparison:
     try:
@@ -54,7 +54,8 @@ def run_study(
             announce(total := sum(1 for _ in _missing(study, cells, store, retry_failed)))
             rows = workers.do(_missing(study, cells, store, retry_failed))
             with ExitStack() as cleanup:
-                bar = cleanup.enter_context(ProgressBar()) if progress and total else None
+                shows = progress is not False and total
+                bar = cleanup.enter_context(open_progress(bool(progress))) if shows else None
                 for done, ((index, seed), row) in enumerate(rows, 1):
                     store.add(
                         cells[index].key,

@@ -198,7 +198,7 @@ def test_a_run_goes_on_once_its_fault_is_mended():
     options = {"args": (write("log", "outage"),), "on_error": "skip", "iterations": 2, **SAVED}
     assert "given up" in psokit.minimize(logged, BOX, **options).message
     write("log", "1")
-    assert psokit.minimize(logged, BOX, **options).message.startswith("100 evaluations failed.")
+    assert psokit.minimize(logged, BOX, **options).failures.count == 0
 
 
 def test_every_tell_reaches_the_checkpoint():
