@@ -43,8 +43,9 @@ class Estimate(psokit.Search):
     def _newcomer(self) -> psokit.Trials | None:
         """A result that waits for the rest of its batch, and surely beats the replicates."""
         best = self.task.now.best
-        if self.pooled_best is None or self.mean is None or best.key >= self.pooled_best:
+        if self.pooled_best is None or best.key >= self.pooled_best or self.task.judge.count > 1:
             return None
+        assert self.mean is not None
         violation, cost = self.mean.first()[1]
         is_better = best.key < (violation, cost + 2 * (self.error - (self.noise or 0.0)))
         return best.as_trials(self.task.judge) if is_better else None
@@ -59,6 +60,11 @@ class Estimate(psokit.Search):
             return report.adding(
                 f"{found}, and the front holds lucky draws: the run ended too soon."
             )
+        if self.task.judge.count > 1 and self.pooled_best is not None:
+            remark = (
+                "Replicates differ, so the front holds means. A single result may be a lucky one."
+            )
+            return report.adding(remark, error=self.error)
         if self.task.judge.count > 1:
             remark = (
                 f"{found}, so each value of the front is the mean of {draws:,} fresh evaluations."

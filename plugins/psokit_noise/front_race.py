@@ -55,7 +55,9 @@ class FrontRace(BatchSearch):
             self._raced = Trials.join([self._raced, usable])
         elif 2 * len(usable) > self._estimate.draws * len(self._estimate.mean or ()):
             # A resume with a few more evaluations must not replace a far surer front.
-            self._conclude(Pooled(usable, self.task.space))
+            fresh = Pooled(usable, self.task.space)
+            rows, draws = fresh.front, int(np.median(fresh.counts))
+            self._estimate.conclude(fresh.means[rows], draws, fresh.errors(_OWN_DEVIATION)[rows])
 
     def _contenders(self, pooled: Pooled, most: int) -> Floats:
         """The points to evaluate next, of which the last round's have all been tried."""
@@ -102,16 +104,6 @@ class FrontRace(BatchSearch):
         jumps = rng.normal(0, _STEP, steps.shape) * (rng.random(steps.shape) < 2 / width)
         moved = (parents + steps + jumps * self.task.span).reshape(-1, width)
         return self.task.confine(np.vstack((near.mean(axis=1), moved)), rng)
-
-    def _conclude(self, fresh: Pooled) -> None:
-        import moocore
-
-        means, errors = fresh.means, fresh.errors(_OWN_DEVIATION)
-        rows = np.flatnonzero(means.violation == 0)
-        if len(rows) > 1:
-            rows = rows[moocore.is_nondominated(means.costs[rows])]
-        rows = rows if len(rows) else means.order[:1]
-        self._estimate.conclude(means[rows], int(np.median(fresh.counts)), errors[rows])
 
 
 def taken_over(recent: Trials, task: Task) -> Trials:

@@ -86,3 +86,13 @@ class Pooled:
         """The point whose mean is best after a charge of two errors, so that no luck decides."""
         charges = 2 * self.deviations[0] / np.sqrt(self.counts)
         return int(best_first(self.means.cost + charges, self.means.violation)[0])
+
+    @property
+    def front(self) -> Indices:
+        """The points whose means are feasible and undominated, or else the least infeasible one."""
+        import moocore
+
+        rows = np.flatnonzero(self.means.violation == 0)
+        if len(rows) > 1:
+            rows = rows[moocore.is_nondominated(self.means.costs[rows])]
+        return rows if len(rows) else self.means.order[:1]

@@ -103,13 +103,18 @@ class Resampling(Interleaved):
         assert recent is not None
         pooled = Pooled(recent, self.task.space)
         self._has_replicates = self._has_replicates or pooled.shows_noise
-        if self._has_replicates and recent.judge.count > 1:
-            estimate.noise = 0.0
-        elif self._has_replicates:
+        if not self._has_replicates:
+            return
+        errors = pooled.errors(_OWN_DEVIATION)
+        if recent.judge.count > 1:
+            estimate.noise, rows = 0.0, pooled.front
+            estimate.conclude(pooled.means[rows], 0, errors[rows])
+        else:
             estimate.noise, row = pooled.deviations.item(0), pooled.surest_best
-            error = pooled.errors(_OWN_DEVIATION).item(row)
-            estimate.conclude(pooled.means[row : row + 1], pooled.counts.item(row), error)
-            estimate.pooled_best = self.now.best.key
+            estimate.conclude(
+                pooled.means[row : row + 1], pooled.counts.item(row), errors.item(row)
+            )
+        estimate.pooled_best = self.now.best.key
 
     def _joined(self) -> Trials | None:
         if not self._recent:

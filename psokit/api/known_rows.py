@@ -22,7 +22,7 @@ from psokit.problem.measured import Measured, half_units
 from psokit.problem.table import Table
 from psokit.problem.trials import Results, Trials
 from psokit.storage.other_tables import other_names, with_defaults, with_our_names
-from psokit.storage.points import read_points
+from psokit.storage.points import RENAMING, read_points
 from psokit.storage.sheets import Sheet, is_blank, read_sheet, sheet_of
 from psokit.storage.stored_run import read_run
 
@@ -225,7 +225,7 @@ def _read_values(sheet: Sheet, plan: Plan) -> tuple[Floats, Mask]:
     for column in value_columns(plan):
         cells = sheet.find(column, own)
         if cells is None and any(sheet.columns_besides([*own, *plan.space.labels])):
-            cells = sheet.require(column, own)  # another column may be meant as the cost
+            cells = sheet.require(column, own, RENAMING)  # another may be meant as the cost
         table.append(
             [sheet.number(c, row, column) for row, c in enumerate(cells or [None] * len(sheet))]
         )

@@ -166,8 +166,8 @@ class Optimizer:
         self._engine.abandon(self._pending_trial(id))
         self._go_on()
 
-    def add(self, x: Any, cost: Any) -> None:
-        """Report an experiment that was not suggested. It counts as an evaluation.
+    def add(self, x: Any, cost: Any) -> int:
+        """Report an experiment that was not suggested, and get its id. It counts as an evaluation.
 
         A measured value that is just outside the space is taken as the nearest one within it.
         """
@@ -176,10 +176,13 @@ class Optimizer:
         engine, results = self._engine, self._read(position, [cost])
         trial = Trials(0, position, engine.ledger.judge).fill(results)
         if queued := engine.take_queued(position):  # or it would still be suggested
+            id = queued.ids.item()
             engine.tell(queued.fill(results))
         else:
+            id = engine.pending.proposed
             engine.add(trial)
         self._go_on()
+        return int(id)
 
     def _measured(self, x: Any) -> Floats:
         space = self._session.plan.space

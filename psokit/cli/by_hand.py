@@ -80,9 +80,8 @@ def observe(
     if tally.repeated and not (tally.recorded or tally.corrected):
         raise ConfigError(f"{file} holds no new result: {tally.repeated[0]}")
     result = optimizer.result()
-    done = f"Recorded {counted(tally.recorded, 'result')}"
-    done += f", and corrected {tally.corrected:,}" * bool(tally.corrected)
-    typer.echo(f"{done}; {len(optimizer.pending):,} pending.")
+    done = f"Recorded {counted(tally.recorded, 'result')}; {len(optimizer.pending):,} pending."
+    typer.echo("\n".join([*tally.corrected, done]))
     if result.config.objectives:
         typer.echo(
             f"The front has {counted(len(result.front), 'point')}: see {folder / 'front.csv'}."

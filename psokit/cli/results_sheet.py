@@ -30,7 +30,7 @@ from psokit.storage.sheets import Sheet, is_blank, read_sheet
 @dataclass
 class Tally:
     recorded: int = 0
-    corrected: int = 0
+    corrected: list[str] = field(default_factory=list)
     repeated: list[str] = field(default_factory=list)
     """Why each row that was passed over holds nothing new."""
 
@@ -74,43 +74,44 @@ class ResultsSheet:
     def record(self, path: Path, corrects: bool) -> Tally:
         """A sheet that is filled in bit by bit may repeat its earlier results."""
         sheet, tally = read_sheet(path, self.columns), Tally()
-        ids, columns = sheet.require("id", self._variables), self._result_columns(sheet)
+        ids = sheet.require("id", self._variables, ". For points of your own, leave it empty")
+        columns = self._result_columns(sheet)
         rows = {row: self._results_in(sheet, columns, row) for row in range(len(sheet))}
         numbers = {row: sheet.number(ids[row], row, "id") for row in rows if rows[row] is not None}
-        claimed = {number for number in numbers.values() if number is not None}
-        seen, new = set[float](), list[int]()
+        claimed, seen = {each for each in numbers.values() if each is not None}, set[float | None]()
         for row, number in numbers.items():
             with _blaming(sheet, row):
+                if number is not None and number in seen:
+                    raise ConfigError(f"the id {ids[row]} is repeated")
+                seen.add(number)
                 if number is None and (same := self._find(sheet, row, rows[row], claimed)):
                     claimed.add(same[0])
                     tally.repeated.append(f"{sheet.place(row)} has already been added")
-                elif number in seen:
-                    raise ConfigError(f"the id {ids[row]} is repeated")
-                elif number in self._recorded and _agree(self._recorded[number], rows[row]):
+                elif number not in self._recorded:
+                    if number is None and corrects:
+                        self._refuse_doubtful(sheet, row, claimed)
+                    self._enter(sheet, row, number, rows[row])
+                    tally.recorded += 1
+                elif _agree(self._recorded[number], rows[row]):
                     tally.repeated.append(f"the point {ids[row]} has already been observed")
                 else:
-                    new.append(row)
-                    seen |= {number} - {None}  # type: ignore[arg-type]
-        for row in new:
-            with _blaming(sheet, row):
-                number = numbers[row]
-                if (
-                    number is None
-                    and corrects
-                    and len(same := self._find(sheet, row, None, claimed)) == 1
-                ):
-                    claimed.add(number := same[0])
-                if number in self._recorded and not corrects:
-                    raise ConfigError(
-                        f"the point {ids[row]} has already been observed, with "
-                        f"{', '.join(map(repr, self._recorded[number].tolist()))}. To replace "
-                        "that, give --correct"
-                    )
-                self._enter(sheet, row, number, rows[row])
-                tally.corrected += number in self._recorded
-                tally.recorded += number not in self._recorded
+                    old = ", ".join(map(repr, self._recorded[number].tolist()))
+                    if not corrects:
+                        raise ConfigError(
+                            f"the point {ids[row]} has already been observed, with {old}. To "
+                            "replace that, give --correct"
+                        )
+                    self._enter(sheet, row, number, rows[row])
+                    tally.corrected.append(f"Corrected the point {ids[row]}, which had {old}.")
         sheet.check_numbers()
         return tally
+
+    def _refuse_doubtful(self, sheet: Sheet, row: int, claimed: set[float]) -> None:
+        if same := self._find(sheet, row, None, claimed):
+            raise ConfigError(
+                f"its point already has a result. To correct that, give the row the id {same[0]}. "
+                "To add a replicate, hand it in without --correct"
+            )
 
     def _enter(self, sheet: Sheet, row: int, number: float | None, results: Any) -> None:
         optimizer, count = self._optimizer, len(self._objectives)

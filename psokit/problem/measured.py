@@ -66,7 +66,7 @@ def place(space: Space, columns: Sequence[Sequence[Any]], were_measured: bool = 
                 shares = np.abs(inner.scaled(numbers + half_units(numbers)) - own)
             reach = np.fmin(shares, MOST_ROUNDING * space.span[block])
             rounding[:, block] = reach * ((space.levels[block] == 0) & np.isfinite(own))
-            reach = np.fmax(reach, were_measured * MEASURING_ERROR * space.span[block])
+            reach = np.fmax(reach, were_measured * _measuring_error(inner, own, space.span[block]))
         for row, value in enumerate(columns[index]):
             try:
                 position[row, block] = written[row, block] = coding.encode(value)
@@ -84,6 +84,13 @@ def place(space: Space, columns: Sequence[Sequence[Any]], were_measured: bool = 
     written = np.where(is_active[:, space.owners], written, position)
     faults = {row: causes[row, k] for row, k in sorted(causes, reverse=True) if is_active[row, k]}
     return Measured(position, written, rounding, faults, is_exact)
+
+
+def _measuring_error(coding: Coding, coordinates: Floats, span: Floats) -> Floats:
+    """A share of the range, but near a small bound no more than a tenth of that bound."""
+    nearest = np.abs(coordinates.clip(coding.lower, coding.upper))
+    is_relative = (type(coding) is Coding) & (nearest > 0)
+    return np.fmin(MEASURING_ERROR * span, np.where(is_relative, 0.1 * nearest, np.inf))
 
 
 def _numbers(coding: Coding, values: Sequence[Any]) -> Floats | None:
@@ -136,8 +143,15 @@ def meet_equalities(measured: Measured, space: Space, misses: Callable[[Floats],
 
     `misses` gives each point's distances from them. Values on a bound, such as a share of 0, stay.
     """
-    for row in np.flatnonzero(measured.is_inside & measured.rounding.any(axis=1)):
-        start, rounding = measured.position[row], measured.rounding[row]
+    is_plain = (space.levels == 0) & ~space.logarithmic
+    for row in np.flatnonzero(measured.is_inside):
+        start, rounding = measured.position[row], measured.rounding[row].copy()
+        # Rows that were written on different days may have different numbers of digits.
+        rounding[is_plain] = np.fmax(
+            rounding[is_plain], half_units(measured.written[row, is_plain])
+        )
+        if not (rounding := np.minimum(rounding, MEASURING_ERROR * space.span)).any():
+            continue
         if not (first := misses(start[None])[0]).any() or not np.isfinite(first).all():
             continue
         is_free = (rounding > 0) & (start > space.lower) & (start + rounding < space.upper)

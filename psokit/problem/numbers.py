@@ -46,12 +46,19 @@ def _unwrapped(value: Any) -> Any:
     return float(value) if hasattr(value, "__float__") and type(value) is not bool else value
 
 
+def _unmasked(value: Any) -> Any:
+    """A masked value is a missing one. NumPy drops the masks of arrays that stand in a list."""
+    if hasattr(value, "filled"):
+        return value.astype(np.result_type(value, np.float64)).filled(np.nan)
+    if isinstance(value, list | tuple) and not FLOATS.issuperset(map(type, value)):
+        return [*map(_unmasked, value)]
+    return value
+
+
 def numbers(returned: Any, may_be_complex: bool = False) -> Floats:
     """A new array of floats. NumPy alone would take None as NaN, and text as a number."""
     with suppress(TypeError, ValueError, OverflowError):
-        if hasattr(returned, "filled"):  # a masked value is a missing one
-            returned = returned.astype(np.result_type(returned, np.float64)).filled(np.nan)
-        if (array := as_array(returned)).dtype.kind in "fiub":
+        if (array := as_array(_unmasked(returned))).dtype.kind in "fiub":
             return array.astype(np.float64, copy=False)
         if array.dtype.kind == "c" and may_be_complex:
             return array.astype(np.complex128, copy=False)
@@ -77,8 +84,5 @@ def constraint_numbers(returned: Any) -> Floats:
     array = as_array(returned)
     if array.dtype == bool:
         raise Unreadable("expected a number to compare with the limits, but got true or false")
-    return (
-        array
-        if array.dtype == np.float64 and not hasattr(returned, "filled")
-        else numbers(returned)
-    )
+    is_plain = array.dtype == np.float64 and type(returned) is np.ndarray
+    return array if is_plain else numbers(returned)

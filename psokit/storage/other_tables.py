@@ -25,7 +25,10 @@ def with_our_names(
     """`columns` maps our names to the table's. An export of Optuna's needs none."""
     mapped = {ours: sheet.require(theirs) for ours, theirs in columns.items()}
     names = [name for name, _ in sheet.columns]
-    if any(name in names and name not in variables for name in other_names(variables)):
+    is_renamed = {"number", "state"} <= set(names) - set(variables)
+    if is_renamed or any(
+        name in names and name not in variables for name in other_names(variables)
+    ):
         sheet = _from_optuna(sheet, variables, objectives)
     new_names = {id(cells): ours for ours, cells in mapped.items()}
     kept = [
@@ -40,7 +43,8 @@ def with_our_names(
 def _from_optuna(sheet: Sheet, variables: Sequence[str], objectives: Sequence[str]) -> Sheet:
     """From `Study.trials_dataframe`, which numbers several objectives unless they have names."""
     values = [name for name, _ in sheet.columns if _OPTUNA_VALUE.fullmatch(name)]
-    ours = {name: name.partition("_")[2] for name in values}
+    values = [name for name in values if name not in variables]
+    ours = {name: name.partition("_")[2] or name for name in values}
     if len(values) == len(objectives) == 1:
         ours = {values[0]: objectives[0]}
     elif len(values) == len(objectives) and all(map(str.isdigit, ours.values())):

@@ -25,6 +25,8 @@ from psokit.storage.sheets import Sheet, is_blank
 Reader = Callable[[Any, int], Any]
 """From a cell and its row to a value."""
 
+RENAMING = ". If it has another name, give that in `columns`"
+_FILLING = ". If it had a fixed value, give that in `defaults`"
 _LISTS = (list, tuple, np.ndarray)
 _FLAGS = {"true": 1, "false": 0}
 
@@ -53,18 +55,19 @@ def read_points(
     rows that are not needed, and those of a variable that may be inactive.
     """
     values, found = [], _variable_cells(sheet, space)
+    remedy = f"{_FILLING}. To leave the row out, clear its result" * (are_needed is not None)
     for index, name in enumerate(columns.variable_columns(space)):
         variable, cells = space.variables[index], found[index]
         read = _reader(sheet, name, variable, space.codings[index])
         if cells is None and default is None and not variable.when:
-            cells = sheet.require(name)
+            cells = sheet.require(name, remedy=(RENAMING + _FILLING) * (are_needed is not None))
         own = []
         for row in rows:
             value = ABSENT if cells is None else read(cells[row], row)
             if default is not None and (value is ABSENT or is_blank(cells and cells[row])):
                 value = default[index]
             elif value is ABSENT and not variable.when and (are_needed is None or are_needed[row]):
-                raise ConfigError(f"{sheet.place(row)}: {name} is empty")
+                raise ConfigError(f"{sheet.place(row)}: {name} is empty{remedy}")
             own.append(value)
         values.append(own)
     points = place(space, values, were_measured=not sheet.is_computed)

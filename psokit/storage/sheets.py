@@ -64,10 +64,10 @@ class Sheet:
             raise ConfigError(f"{self.source} has {len(found)} columns called {name!r}")
         return found[0] if found else None
 
-    def require(self, name: str, others: Collection[str] = ()) -> Sequence[Any]:
+    def require(self, name: str, others: Collection[str] = (), remedy: str = "") -> Sequence[Any]:
         if (cells := self.find(name, others)) is None:
             names = ", ".join(own for own, _ in self.columns[:30] if own)
-            raise ConfigError(f"{self.source} has no column {name!r}. It has: {names}")
+            raise ConfigError(f"{self.source} has no column {name!r}. It has: {names}{remedy}")
         return cells
 
     def columns_besides(self, names: Collection[str]) -> list[str]:
@@ -156,6 +156,8 @@ def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
         raise ConfigError(f"{path} has no header")
     names = rows[0][1]
     body = [(line, row) for line, row in rows[1:] if any(row) and row != names]
+    if len(body) > 1 and _is_subtitle(body[0][1], body[1][1]):
+        del body[0]
     for line, row in body:
         if any(row[len(names) :]):
             raise ConfigError(
@@ -168,6 +170,14 @@ def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
     columns = [(name, [row[index] for _, row in body]) for index, name in enumerate(names)]
     usual_mark = "." if delimiter == "," or len(names) == 1 else None
     return Sheet(str(path), columns, [line for line, _ in body], usual_mark=usual_mark)
+
+
+def _is_subtitle(first: list[str], second: list[str]) -> bool:
+    """Whether a row gives the columns' units or types: it has only words, two above numbers."""
+    words = [cell.lower() not in ("", "failed", *_MISSING) for cell in first]
+    numbers = [bool(_NUMBER.fullmatch(cell.lower())) for cell in second]
+    has_digits = any(cell[:1].isdigit() or _NUMBER.fullmatch(cell.lower()) for cell in first)
+    return not has_digits and sum(map(all, zip(words, numbers, strict=False))) > 1
 
 
 def _refuse_split_numbers(

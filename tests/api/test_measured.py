@@ -39,6 +39,7 @@ def test_a_value_just_outside_is_moved_in_and_one_well_outside_is_named(caplog):
         (Real(0, 10, step=0.5), "2.508", 2.5),
         (Real(0, 10, step=0.5), "2.7", None),
         (Integer(0, 200), "201", None),
+        (Real(0.001, 0.2), "0.000018", None),
         (Real(0, 0.0875), "0.09", 0.0875),
         (Real(0, 1, shape=2), '"[0.5, 1.004]"', [0.5, 1]),
     ],
@@ -70,7 +71,7 @@ def test_with_an_objective_no_value_from_beyond_a_bound_is_the_answer():
 
 def test_shares_that_sum_to_a_little_over_100_are_feasible():
     space = dict.fromkeys("abc", (0, 100))
-    text = "a,b,c,fun\n33.4,33.4,33.3,2\n0,66.6,33.3,3\n50.5,50.5,0,1\n20,30,50,4\n"
+    text = "a,b,c,fun\n33.4,33.4,33.3,2\n0,66.6,33.3,3\n50.5,50.5,0,1\n20.125,29.875,50,4\n"
     for kept in (False, True):
         whole = Constraint(lambda a, b, c: a + b + c, equals=100, keep_feasible=kept)
         optimizer = opened(text, space, constraints=whole)
@@ -126,6 +127,13 @@ def test_a_repeat_of_the_best_experiment_is_a_replicate():
     assert optimizer.result().fun_error == pytest.approx(0.2)
 
 
+def test_replicates_of_several_objectives_are_pooled():
+    rows = replicates().rename(columns={"fun": "loss"}).assign(cost=lambda table: -table["flow"])
+    result = opened(rows[:-1], {"flow": (0, 10)}, objectives=["loss", "cost"]).result()
+    assert result.front["loss"] == pytest.approx([0.2, statistics.mean(REPLICATES[7])])
+    assert result.front["loss_error"].all() and not result.front["cost_error"].any()
+
+
 def test_without_noise_the_best_row_stands():
     assert opened(replicates(), {"flow": (0, 10)}, noisy=False).result().fun == 0.12
 
@@ -147,7 +155,8 @@ EXPORT = """\
 
 
 def test_optunas_export_needs_no_renaming():
-    for known in (EXPORT, pandas.read_csv(write("export.csv", EXPORT))):
+    renamed = EXPORT.replace("params_", "").replace("value", "fun")
+    for known in (EXPORT, pandas.read_csv(write("export.csv", EXPORT)), renamed):
         optimizer = opened(known, MODELS)
         result = optimizer.result()
         assert (result.x, result.fun) == ({"model": "trees", "depth": 4}, 0.14)
@@ -182,7 +191,8 @@ def test_a_row_of_no_use_is_named_with_its_cause(text, cause, caplog):
 
 def test_columns_and_defaults_map_any_table_from_a_config(cli):
     write(
-        "study/log.csv", "Log of May\nT (°C);Yield;fun;dose\n50;71,5;x;\n90;NA;y;2\n70;80,5;z;1\n"
+        "study/log.csv",
+        "Log of May\nT (°C);Yield;fun;dose\n°C;%;;mg\n50;71,5;x;\n90;NA;y;2\n70;80,5;z;1\n",
     )
     write(
         "study/lab.toml",
@@ -277,8 +287,10 @@ def test_a_sheet_takes_outputs_and_corrections(cli):
         "with 0.4, 99.0. To replace that, give --correct"
         in cli("observe", "lab", "a.csv", code=2).stderr
     )
+    assert "give the row the id 6" in cli("observe", "lab", "a.csv", "--correct", code=2).stderr
+    write("a.csv", sheet.format(4.0, 5.0).replace("\n,100", "\n6,100"))
     said = cli("observe", "lab", "a.csv", "--correct").stdout
-    assert "and corrected 2" in said and "best is 4.0," in said
+    assert "Corrected the point 6, which had 0.5, 97.0." in said and "best is 4.0," in said
     assert pandas.read_csv("lab/trials.csv")["fun"].tolist() == [1, 4, 5]
     write("a.csv", "id,heat,dose,fun,purity\n,100,25.08,3,97\n")
     assert "in dose, 25.08 is outside the bounds" in cli("observe", "lab", "a.csv", code=2).stderr

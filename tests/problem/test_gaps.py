@@ -38,6 +38,12 @@ def check(result):
         (with_gaps, {}),
         (with_gaps, {"workers": 2}),
         (lambda a, k: np.ma.masked_invalid(Y) - decay(T, a, k), {}),
+        (
+            lambda a, k: np.split(
+                np.ma.array(np.nan_to_num(Y), mask=np.isnan(Y)) - decay(T, a, k), 2
+            ),
+            {},
+        ),
         (lambda a, k: psokit.Outcome(with_gaps(a, k), [a - 9]), {}),
         (lambda a, k: with_gaps(a[:, None], k[:, None]), {"vectorized": True}),
     ],
