@@ -1,8 +1,8 @@
 """Sobol' indices and their errors, from rows of values at A, at B, and at A with one factor of B.
 
 The objective is split into a fitted polynomial g and a rest r. The variances of g are exact, so
-only what r adds to them is left to chance. No row helps to fit the g that it is judged against,
-so the estimate does not rely on g being good.
+only what r adds to them is left to chance. Each row is judged against a g that was fitted to
+other rows, so the estimate does not rely on g being good.
 """
 
 from __future__ import annotations
@@ -13,12 +13,11 @@ import numpy as np
 
 import psokit
 from psokit_sensitivity.factors import Factor
-from psokit_sensitivity.polynomial import Bases, Term, at_points, fit
+from psokit_sensitivity.polynomial import Bases, Term, at_points, cross_fit
 
 FEWEST_ROWS = 16
 _FOLDS = 4
 _MOST_DEGREE, _MOST_FITTED_FACTORS = 12, 100
-_FITTED_VALUES, _FITTED_ROWS = 3000, 128  # a fit takes the more of these, at most
 _ROUNDING = 1e-12
 
 
@@ -62,12 +61,12 @@ def estimate(
     # Runs of 2^k rows of the sequence are each evenly spread, and so are folds of those.
     size = 1 << (len(values) // FEWEST_ROWS).bit_length() - 1
     blocks = np.unique(places // size, return_inverse=True)[1]
-    folds, parts = blocks * _FOLDS // (blocks[-1] + 1), []
-    for fold in range(_FOLDS):
-        own = folds == fold
-        others = np.flatnonzero(~own)[: max(_FITTED_VALUES // values.shape[1], _FITTED_ROWS)]
-        terms = fit([basis[others] for basis in bases], values[others]) if degree else {}
-        parts.append(_moments(terms, [basis[own] for basis in bases], values[own]))
+    folds = [blocks * _FOLDS // (blocks[-1] + 1) == fold for fold in range(_FOLDS)]
+    fits = cross_fit(bases, values, folds) if degree else [{}] * _FOLDS
+    parts = [
+        _moments(terms, [basis[own] for basis in bases], values[own])
+        for terms, own in zip(fits, folds, strict=True)
+    ]
     mean, square, first, total = map(np.concatenate, zip(*parts, strict=True))
 
     variance = square - mean.mean() * (2 * mean - mean.mean()) - noise
@@ -80,7 +79,7 @@ def estimate(
         columns[name][used] = index.clip(0, 1)
         columns[f"{name}_error"][used] = np.maximum(error, _ROUNDING)
     weights = (values**2).sum(axis=1)
-    is_lopsided = weights.max() > weights.sum() / 4
+    is_lopsided = weights.max() > weights.sum() / max(4, len(values) ** 0.5 / 2)
     return Estimate(columns, noise.mean() / (whole + noise.mean()), is_lopsided=is_lopsided)
 
 

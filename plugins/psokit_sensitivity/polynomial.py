@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +14,7 @@ Bases = Sequence[psokit.Floats]
 """For each factor, a (rows, 2, functions) array: its basis at the points A and B of each row."""
 
 _MOST_TERMS, _SHORTLIST, _MOST_ROUNDS = 200, 100, 12
+_FITTED_VALUES, _FITTED_ROWS = 3000, 128  # a fit takes the more of these, at most
 
 
 def at_points(term: Term, bases: Bases) -> psokit.Floats:
@@ -39,7 +39,25 @@ def _contrasts(values: psokit.Floats) -> psokit.Floats:
     return contrasts.ravel()
 
 
-def fit(bases: Bases, values: psokit.Floats) -> dict[Term, float]:
+def cross_fit(
+    bases: Bases, values: psokit.Floats, folds: list[psokit.Mask]
+) -> list[dict[Term, float]]:
+    """For each fold of rows, a polynomial that is fitted to the others.
+
+    All are shrunk by one factor, as far as they turn out to have fitted mere chance.
+    """
+    fits, predicted = [], np.zeros(values.shape)
+    for own in folds:
+        others = np.flatnonzero(~own)[: max(_FITTED_VALUES // values.shape[1], _FITTED_ROWS)]
+        fits.append(terms := _fit([basis[others] for basis in bases], values[others]))
+        unseen = [basis[own] for basis in bases]
+        predicted[own] = sum(size * at_points(term, unseen) for term, size in terms.items())
+    guess = _contrasts(predicted)
+    trust = min(max(float(guess @ _contrasts(values) / (guess @ guess or 1.0)), 0.0), 1.0)
+    return [{term: trust * size for term, size in terms.items()} for terms in fits]
+
+
+def _fit(bases: Bases, values: psokit.Floats) -> dict[Term, float]:
     """The coefficient of each term, by forward selection and least squares."""
     target = _contrasts(values)
     functions = [(k, j) for k, basis in enumerate(bases) for j in range(basis.shape[2])]
@@ -58,7 +76,9 @@ def fit(bases: Bases, values: psokit.Floats) -> dict[Term, float]:
         if not shortlist:
             break
         columns = np.column_stack([_contrasts(at_points(term, bases)) for term in shortlist])
-        chosen = _select(columns, axes, rest, most - len(terms))
+        chosen = _select(
+            columns, axes, rest, most - len(terms), np.array([*map(_degree, shortlist)])
+        )
         if not chosen:
             break
         terms += [shortlist[index] for index in chosen]
@@ -99,7 +119,11 @@ def _degree(term: Term) -> int:
 
 
 def _select(
-    columns: psokit.Floats, axes: psokit.Floats, rest: psokit.Floats, most: int
+    columns: psokit.Floats,
+    axes: psokit.Floats,
+    rest: psokit.Floats,
+    most: int,
+    degrees: psokit.Indices,
 ) -> list[int]:
     """The columns that add most to the orthonormal `axes`, while each gains more than by chance."""
     least = 0.05 * (columns**2).sum(axis=0)  # a column that is nearly there would be unstable
@@ -110,9 +134,10 @@ def _select(
     while len(chosen) < most and squares > floor:
         sizes = gram.diagonal()
         gains = products**2 / np.where(sizes > least, sizes, np.inf)
-        best = int(gains.argmax())
+        scores = gains / (2 + 2 * degrees)  # Akaike's price of a term, and more for its degree
+        best = int(scores.argmax())
         freedom = len(rest) - axes.shape[1] - len(chosen)
-        if gains[best] * freedom <= 2 * math.log(len(rest)) * squares:
+        if scores[best] * freedom <= squares:
             break
         chosen.append(best)
         step = gram[best] / sizes[best]

@@ -171,7 +171,7 @@ class Sampling(psokit.Search):
             if found.is_lopsided:
                 caveats.append(
                     f"A few points hold much of the variance of {what}, so the errors may be too "
-                    "small. Raise max_evaluations, or return a logarithm."
+                    "small. Raise max_evaluations, narrow the ranges, or return a logarithm."
                 )
             if not found.columns["total_error"].any():
                 caveats.append(f"No variable changed {what} at any point.")

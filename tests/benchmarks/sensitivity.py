@@ -87,6 +87,32 @@ def corner(x):
     return (1 + np.array([2, 1.5, 1, 0.5]) @ x) ** -5.0
 
 
+def circuit(x):
+    rb1, rb2, rf, rc1, rc2, gain = x
+    load = gain * (rc2 + 9)
+    base = 12 * rb2 / (rb1 + rb2) + 0.74
+    return (base * load + 11.35 * rf + 0.74 * rf * load / rc1) / (load + rf)
+
+
+def dose(x):
+    absorption, elimination, volume, time = x
+    decay = np.exp(-elimination * time) - np.exp(-absorption * time)
+    return absorption * decay / (volume * (absorption - elimination))
+
+
+def growth(x):
+    rate, capacity, first, time, harvest = x
+    return capacity / (1 + (capacity / first - 1) * np.exp(-(rate - harvest) * time))
+
+
+def wave(x):
+    return np.cos(0.6 + np.array([4, 3, 2, 1.5, 1, 0.5]) @ x)
+
+
+def payoff(x):
+    return np.maximum(x[0] * x[1] + 0.5 * x[2] - x[3], 0) + 0.2 * x[4]
+
+
 def pairs(*ends):
     return list(zip(ends[::2], ends[1::2], strict=True))
 
@@ -101,6 +127,10 @@ TUNED_ON = {
     ),
     "g-function": Model(g_function, UNIT * 6),
     "steps": Model(steps, UNIT * 4),
+    "oscillator": Model(oscillator, pairs(1, 2, 0.1, 1, 2, 10, 1, 3)),
+    "robot arm": Model(arm, UNIT * 4 + [(0, 2 * np.pi)] * 4),
+    "weakest link": Model(weakest, UNIT * 5),
+    "corner peak": Model(corner, UNIT * 4),
 }
 HELD_OUT = {
     "piston": Model(
@@ -112,19 +142,24 @@ HELD_OUT = {
         + pairs(0.025, 0.08),
     ),
     "Friedman": Model(friedman, UNIT * 10),
-    "oscillator": Model(oscillator, pairs(1, 2, 0.1, 1, 2, 10, 1, 3)),
     "bell": Model(bell, UNIT * 20),
-    "robot arm": Model(arm, UNIT * 4 + [(0, 2 * np.pi)] * 4),
-    "weakest link": Model(weakest, UNIT * 5),
-    "corner peak": Model(corner, UNIT * 4),
+    "circuit": Model(circuit, pairs(50, 150, 25, 70, 0.5, 3, 1.2, 2.5, 0.25, 1.2, 50, 300)),
+    "dose": Model(dose, pairs(0.6, 3, 0.05, 0.5, 5, 30, 0.5, 12)),
+    "growth": Model(growth, pairs(0.3, 1.5, 50, 150, 1, 10, 2, 8, 0, 0.3)),
+    "wave": Model(wave, UNIT * 6),
+    "payoff": Model(payoff, UNIT * 5),
 }
 
 
-def truth(model: Model) -> np.ndarray:
-    """SciPy's estimate from 2^19 rows, whose own error is far below those that are compared."""
+def truth(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """The indices and their own errors: by formula, or SciPy's from 8 samples of 2^16 rows."""
+    if model.function is ishigami:
+        a, b, both = (1 + np.pi**4 / 50) ** 2 / 2, 49 / 8, np.pi**8 * 8 / 22500
+        return np.array([a, b, 0, a + both, b, both]) / (a + b + both), np.zeros(6)
     dists = [stats.uniform(low, high - low) for low, high in model.ranges]
-    found = stats.sobol_indices(func=model.function, n=2**19, dists=dists, rng=0)
-    return np.concatenate([found.first_order, found.total_order])
+    runs = (stats.sobol_indices(func=model.function, n=2**16, dists=dists, rng=k) for k in range(8))
+    found = [np.concatenate([run.first_order, run.total_order]) for run in runs]
+    return np.mean(found, axis=0), stats.sem(found)
 
 
 def own(model: Model, budget: int, seed: int) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -159,15 +194,15 @@ def main() -> None:
     print("model | evaluations | error | SALib's with twice | ratio | within two errors | warned")
     for name in arguments.models:
         model = (TUNED_ON | HELD_OUT)[name]
-        true = truth(model)
+        true, doubt = truth(model)
         for rows in arguments.rows:
             budget = rows * (len(model.ranges) + 2) // 2
             runs = zip(*(own(model, budget, seed) for seed in seeds), strict=True)
             found, errors, warned = map(np.array, runs)
             theirs = np.array([salib(model, rows, seed) for seed in seeds])
             ours, peer = (np.sqrt(np.mean((each - true) ** 2)) for each in (found, theirs))
-            # The slack is for the error of the truth. An unused variable would be an easy hit.
-            covered = (np.abs(found - true) <= 2 * errors + 1e-6)[errors > 0].mean()
+            reach = 2 * np.hypot(errors, doubt)
+            covered = (np.abs(found - true) <= reach)[errors > 0].mean()  # no unused variables
             cells = f"{ours:.2g} | {peer:.2g} | {ours / peer:.2g} | {covered:.0%}"
             print(f"{name} | {budget:,} | {cells} | {warned.mean():.0%}", flush=True)
 
