@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,18 +13,21 @@ from psokit.errors import ConfigError
 from psokit.files import SaveError, write_text
 from psokit.storage.stored_run import CHECKPOINT
 
+SAMPLE = "sensitivity"
+"""The folder within it that `psokit sensitivity` writes, so that a run's files are left alone."""
+
 
 @contextmanager
 def made(folder: Path) -> Iterator[None]:
     """A folder that is removed again if it is new and a refusal leaves it empty."""
-    is_new = not folder.exists()
+    new = [each for each in (folder, *folder.parents) if not each.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
     finally:
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
+        with suppress(OSError):
+            for each in new:
+                each.rmdir()
 
 
 def refuse_strangers(folder: Path) -> None:
@@ -46,9 +50,18 @@ def write_each(writers: Iterable[Callable[[], object]]) -> bool:
     return are_written
 
 
-def write_result(result: Result, folder: Path) -> bool:
-    is_written = write_each([lambda: write_text(folder / "result.json", result.to_json())])
-    return write_trials(result, folder) and is_written
+def write_result(result: Result, folder: Path, config: str | None = None) -> bool:
+    def write() -> None:
+        write_text(folder / "result.json", result.to_json())
+        if config is not None:  # only now, so that it never stands beside an earlier result
+            write_text(folder / "config.json", config)
+
+    return write_each([write]) & write_trials(result, folder)
+
+
+def write_run(result: Result, folder: Path) -> bool:
+    """With the config that repeats it."""
+    return write_result(result, folder, json.dumps(result.config.to_dict(), indent=2, default=str))
 
 
 def write_trials(result: Result, folder: Path) -> bool:

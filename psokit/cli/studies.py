@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from psokit.api.sensitivity import is_sample
 from psokit.cli.console import FAILED, output_to_stderr, say
-from psokit.cli.folder import write_trials
+from psokit.cli.folder import SAMPLE, write_trials
+from psokit.cli.sensitivity import summary
 from psokit.errors import ConfigError, counted, import_extra
 from psokit.files import write_text
 from psokit.storage.stored_run import CHECKPOINT, read_run
@@ -64,17 +66,21 @@ def report(folder: Annotated[Path, typer.Argument(help="The folder of a study or
     from psokit.studies.outputs import REPORT_NEEDS, write_outputs
     from psokit.studies.store import FILE_NAME
 
-    if (folder / CHECKPOINT).is_file() and not (folder / FILE_NAME).exists():
-        run = read_run(folder)
-        typer.echo(run.result.summary(variables=1000))
-        if run.pending:
-            typer.echo(f"  pending: {run.pending}")
-        write_trials(run.result, folder)
+    places = [each for each in (folder, folder / SAMPLE) if (each / CHECKPOINT).is_file()]
+    if places and not (folder / FILE_NAME).exists():
+        runs = [*map(read_run, places)]
+        for place, run in zip(places, runs, strict=True):
+            result = run.result
+            typer.echo(summary(result) if is_sample(run.options) else result.summary(1000))
+            if run.pending:
+                typer.echo(f"  pending: {run.pending}")
+            write_trials(result, place)
         for module in REPORT_NEEDS:
             import_extra(module, "report")
         from psokit.report.run import as_html
 
-        write_text(folder / "report.html", as_html(run))
+        sample = next((run for run in runs if is_sample(run.options)), None)
+        write_text(folder / "report.html", as_html(runs[0], sample, folder / "profile.csv"))
         say(f"The report is {folder / 'report.html'}")
         return
     if not (folder / FILE_NAME).exists():

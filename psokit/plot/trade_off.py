@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,35 +13,41 @@ from psokit.arrays import Floats
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
 from psokit.plot.curves import drawable, space_of
-from psokit.plot.style import COLOURS, axes_or_new, tidy
+from psokit.plot.style import COLOURS, axes_or_new, line_style, tidy
 from psokit.problem.columns import objective_columns
 
 _MOST_DOTS, _MOST_LINES = 4000, 400
 
 
-def front(result: Result, ax: Axes | None = None) -> Axes:
+def front(result: Result, ax: Axes | None = None, marks: Mapping[int, str] | None = None) -> Axes:
     """The front, with `result.fun` marked: in two or three axes, or else in parallel ones.
 
-    For three objectives, any `ax` must have been made with `projection="3d"`.
+    `marks` gives a label for some rows of `result.front`. For three objectives, any `ax` must have
+    been made with `projection="3d"`.
     """
     table, signs = result.front, result.config.signs
     columns = objective_columns(space_of(result), list(signs))
     values = drawable(np.column_stack([table[name] for name in columns]))
     chosen = drawable(result.fun)[None][: len(values)]
     labels = [f"{name} ({'min' if sign > 0 else 'max'})" for name, sign in signs.items()]
+    marked = {label: values[row] for row, label in (marks or {}).items()}
     if len(signs) > 3:
-        return _in_parallel(values, chosen, labels, axes_or_new(ax))
-    axes: Any = _axes_in_depth(ax) if len(signs) == 3 else tidy(axes_or_new(ax))
+        return _in_parallel(values, chosen, labels, marked, axes_or_new(ax))
+    axes: Any = _axes_in_depth(ax, [*signs.values()]) if len(signs) == 3 else tidy(axes_or_new(ax))
     dots = _thinned(values, _MOST_DOTS).T
     axes.scatter(*dots, s=8, color=COLOURS[0], linewidths=0, rasterized=True, label="front")
     axes.scatter(*chosen.T, s=120, color=COLOURS[1], marker="*", label="result", zorder=3)
+    for label, point in marked.items():
+        axes.scatter(*point, s=18, color="k", zorder=4)
+        text = axes.text(*point, f"  {label}", va="bottom", zorder=5, weight="bold")
+        text.set(parse_math=False, bbox={"color": "w", "alpha": 0.6, "pad": 0, "linewidth": 0})
     for letter, label in zip("xyz", labels, strict=False):
         getattr(axes, f"set_{letter}label")(label, parse_math=False)
     axes.legend(frameon=False)
     return axes  # type: ignore[no-any-return]
 
 
-def _axes_in_depth(ax: Axes | None) -> Any:
+def _axes_in_depth(ax: Axes | None, signs: list[float]) -> Any:
     if ax is None:
         from matplotlib import pyplot
 
@@ -49,7 +56,7 @@ def _axes_in_depth(ax: Axes | None) -> Any:
         raise ConfigError('three objectives need axes that are made with projection="3d"', "ax")
     axes: Any = ax
     axes.computed_zorder = False
-    axes.view_init(25, 45)
+    axes.view_init(25, 45 if signs[0] == signs[1] else 135)  # across the trade-off, not along it
     axes.set_box_aspect(None, zoom=0.88)  # or a label is cut off
     return axes
 
@@ -58,18 +65,30 @@ def _thinned(values: Floats, most: int) -> Floats:
     return values[:: len(values) // most + 1]
 
 
-def _in_parallel(values: Floats, chosen: Floats, labels: list[str], ax: Axes) -> Axes:
+def _in_parallel(
+    values: Floats, chosen: Floats, labels: list[str], marked: Mapping[str, Floats], ax: Axes
+) -> Axes:
     """A line for each point. Each axis runs over the front's range in its objective."""
     places = np.arange(len(labels))
     if len(values):
         low, high = values.min(axis=0), values.max(axis=0)
+        extent = np.where(high > low, high - low, 1.0)
         for rows, style in (
             (_thinned(values, _MOST_LINES), {"color": COLOURS[0], "alpha": 0.2, "lw": 0.7}),
             (chosen, {"color": COLOURS[1], "lw": 2.5}),
         ):
-            shares = (rows - low) / np.where(high > low, high - low, 1.0)
+            shares = (rows - low) / extent
             lines = [np.column_stack((places, row)) for row in shares]
             ax.add_collection(LineCollection(lines, **style))  # type: ignore[arg-type]
+        for index, (label, point) in enumerate(marked.items()):
+            look: dict[str, Any] = line_style(index) | {
+                "markevery": 1,
+                "linestyle": "--",
+                "label": label,
+            }
+            ax.plot(places, (point - low) / extent, **look)
+        if marked:
+            ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         for place in range(len(labels)):
             ends = _told_apart(low[place], high[place])
             ax.text(place, -0.02, ends[0], ha="center", va="top")

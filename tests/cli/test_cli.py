@@ -140,3 +140,12 @@ def test_a_full_disk_keeps_the_earlier_outputs(cli):
         "nfev: 10005"
         in cli("run", "run.toml", "--out", "out", "--resume", "--set", "iterations=2000").stdout
     )
+
+
+def test_the_config_is_written_with_its_result_though_the_trials_cannot_be(cli):
+    Path("out").mkdir()
+    psokit.run(config("return x"), checkpoint="out/checkpoint.npz")
+    Path("out/trials.csv").mkdir()
+    done = cli("run", "run.toml", "--out", "out", "--resume", "--set", "iterations=6", code=1)
+    assert "trials.csv" in done.stderr
+    assert json.loads(Path("out/config.json").read_text())["iterations"] == 6
