@@ -32,16 +32,16 @@ def front_section(result: Result, space: Space) -> dict[str, Any] | None:
     middle = balanced(costs, np.ones(len(names)))
     bests = [balanced(costs, weights) for weights in np.eye(len(names))]
     letters = dict(zip(_spread(costs, [middle, *bests]), ascii_uppercase, strict=False))
-    designs = []
+    designs, is_noisy = [], result.fun_error is not None
     for row, letter in letters.items():
         roles = [f"best {name}" for name, best in zip(names, bests, strict=True) if best == row]
         objectives = [
             {
-                "value": shown(values[row, k], _error(table, column, row), 4),
+                "value": shown(values[row, k], errors[row] if is_noisy else None, 4),
                 "change": _change(values[:, k], row, middle),
                 "is_better": costs[row, k] < costs[middle, k],
             }
-            for k, column in enumerate(columns)
+            for k, errors in enumerate(_added(table, f"{name}_error", "run") for name in names)
         ]
         role = ", ".join(["balanced"] * (row == middle) + roles)
         designs.append({"letter": letter, "role": role, "objectives": objectives})
@@ -63,9 +63,9 @@ def _spread(costs: Floats, first: list[int]) -> list[int]:
     return sorted(rows)
 
 
-def _error(table: Table, column: str, row: int) -> Any:
-    name = f"{column}_error"
-    return table[name][row] if name in table and table[name].dtype == np.float64 else None
+def _added(table: Table, name: str, prefix: str) -> Any:
+    """A column of psokit's own, which has a prefix if the user has taken its name."""
+    return next((table[each] for each in (f"{prefix}.{name}", name) if each in table), None)
 
 
 def _change(values: Floats, row: int, middle: int) -> str:
@@ -81,16 +81,18 @@ def _change(values: Floats, row: int, middle: int) -> str:
 
 def optima_section(result: Result, space: Space) -> dict[str, Any] | None:
     """None if there is no more to say than the answer does."""
-    table = result.tables.get("optima")
-    if table is None or (len(table) < 2 and not table["flat"].any()):
+    table = getattr(result, "optima", None)
+    if table is None:
+        return None
+    as_good, flat = (_added(table, name, "optimum") for name in ("as_good", "flat"))
+    if len(table) < 2 and not flat.any():
         return None
     rows = range(min(len(table), _MOST_OPTIMA))
     return _variables(table, space, [*rows]) | {
         "size": len(table),
-        "rivals": int(table["as_good"][1:].sum()),
+        "rivals": int(as_good[1:].sum()),
         "rows": [
-            {"fun": shown(table["fun"][row], _error(table, "fun", row), 7)}
-            | {name: table[name][row] for name in ("as_good", "flat")}
+            {"fun": shown(table["fun"][row], digits=7), "as_good": as_good[row], "flat": flat[row]}
             for row in rows
         ],
     }

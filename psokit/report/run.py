@@ -23,7 +23,7 @@ from psokit.report.designs import front_section, optima_section
 from psokit.report.page import address, render
 from psokit.report.sensitivity import sensitivity_section
 from psokit.storage.sheets import read_sheet
-from psokit.storage.stored_run import StoredRun
+from psokit.storage.stored_run import StoredRun, read_run
 
 _MOST_LISTED = 200
 
@@ -95,16 +95,18 @@ def _residuals(result: Result) -> str | None:
     return address(figure)
 
 
-def _profile(path: Path) -> list[list[str]]:
-    """A row for each variable: its name, and the two ends of its interval."""
+def _profile(path: Path) -> dict[str, Any] | None:
+    """A row for each variable, with the ends of its interval, and their level if it is known."""
     if not path.is_file():
-        return []
+        return None
     columns = "variable", "low", "high"
     sheet, rows = read_sheet(path, columns), []
     for row, (name, *cells) in enumerate(zip(*map(sheet.require, columns), strict=True)):
         ends = [sheet.number(cell, row, key) for cell, key in zip(cells, columns[1:], strict=True)]
         rows.append([name, *interval(*(np.nan if end is None else end for end in ends))])
-    return rows[:_MOST_LISTED]
+    made = read_run(saved) if (saved := path.with_suffix(".npz")).is_file() else None
+    level = made.options["searcher"].get("level") if made and made.has_ended else None
+    return {"rows": rows[:_MOST_LISTED], "level": level}
 
 
 def _constraints(run: StoredRun) -> list[dict[str, Any]]:
