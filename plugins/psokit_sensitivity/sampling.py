@@ -180,8 +180,9 @@ class Sampling(psokit.Search):
         table |= {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
         if len(objectives) > 1:
             table["objective"] = [name for name in objectives for _ in factors]
-        found_tables = {"sensitivity": table, "caveats": {"text": caveats}}
-        return psokit.Report(" ".join(remarks + caveats), tables=found_tables)
+        text = remarks + caveats
+        notes = {"text": text, "is_warning": np.arange(len(text)) >= len(remarks)}
+        return psokit.Report(" ".join(text), tables={"sensitivity": table, "notes": notes})
 
     def _caveats(self, lost: int, rows: int) -> list[str]:
         caveats = []

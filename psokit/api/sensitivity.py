@@ -53,6 +53,7 @@ def sensitivity(
         error = ObjectiveError(result.message)
         error.result = result
         raise error
-    for caveat in result.tables["caveats"]["text"]:
-        warnings.warn(caveat, stacklevel=2)
+    for note in result.tables["notes"].rows():
+        if note["is_warning"]:
+            warnings.warn(note["text"], stacklevel=2)
     return result.tables[TABLE]

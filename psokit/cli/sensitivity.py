@@ -42,7 +42,7 @@ def summary(result: Result) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     counts = f"The sample has {result.nfev:,} evaluations and the seed {result.seed}."
-    return "\n".join([*lines, "", f"{counts} {result.message}"])
+    return "\n".join([*lines, "", counts, *result.tables["notes"]["text"]])
 
 
 def _report(result: Result, as_json: bool, folder: Path | None) -> bool:

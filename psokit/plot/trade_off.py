@@ -39,7 +39,7 @@ def front(result: Result, ax: Axes | None = None, marks: Mapping[int, str] | Non
     axes.scatter(*chosen.T, s=120, color=COLOURS[1], marker="*", label="result", zorder=3)
     for label, point in marked.items():
         axes.scatter(*point, s=18, color="k", zorder=4)
-        text = axes.text(*point, f"  {label}", va="bottom", zorder=5, weight="bold")
+        text = axes.text(*point, f"  {label}", va="bottom", zorder=3.5, weight="bold")
         text.set(parse_math=False, bbox={"color": "w", "alpha": 0.6, "pad": 0, "linewidth": 0})
     for letter, label in zip("xyz", labels, strict=False):
         getattr(axes, f"set_{letter}label")(label, parse_math=False)
@@ -56,6 +56,7 @@ def _axes_in_depth(ax: Axes | None, signs: list[float]) -> Any:
         raise ConfigError('three objectives need axes that are made with projection="3d"', "ax")
     axes: Any = ax
     axes.computed_zorder = False
+    axes.locator_params(nbins=5)
     axes.view_init(25, 45 if signs[0] == signs[1] else 135)  # across the trade-off, not along it
     axes.set_box_aspect(None, zoom=0.88)  # or a label is cut off
     return axes

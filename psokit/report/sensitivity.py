@@ -22,7 +22,6 @@ def sensitivity_section(sample: StoredRun, run: StoredRun) -> dict[str, Any]:
     keys = "objective", "space", "args", "paths"
     section = {
         "result": result,
-        "message": result.message,
         "is_alone": sample is run,
         "differences": [key for key in keys if sample.options.get(key) != run.options.get(key)],
         "rows": [],
@@ -35,10 +34,8 @@ def sensitivity_section(sample: StoredRun, run: StoredRun) -> dict[str, Any]:
         figure = Figure(figsize=(10, height), layout="constrained")
         plot.sensitivity(table, figure.subplots(), objective)
         pictures.append(address(figure))
-    caveats = result.tables["caveats"]["text"].tolist()
     return section | {
-        "message": result.message.replace(" ".join(caveats), ""),
-        "caveats": caveats,
+        "notes": result.tables["notes"].rows(),
         "pictures": pictures,
         "rows": index_rows(table)[: _MOST_LISTED + 1],
         "unlisted": max(len(table) - _MOST_LISTED, 0),

@@ -75,6 +75,16 @@ def test_a_fit_has_its_residuals_and_its_profile():
     assert table_under("Profile intervals", page) == [["m", "-3.6", "9.6"], ["k", "0.5000", "open"]]
 
 
+@pytest.mark.skipif(not hasattr(psokit.Result, "optima"), reason="results list no optima")
+def test_another_optimum_that_is_as_good_is_listed():
+    options = {"preset": "adaptive", "max_evaluations": 600, "keep_trials": False}
+    run = stored(lambda flat: (flat**2 - 1) ** 2, {"flat": (-2, 2)}, **options)
+    page = as_html(run, None, PROFILE)
+    rows = table_under("Optima", page)
+    assert [row[0] for row in rows] == ["1 best", "2 as good"] and "not the only answer" in page
+    assert sorted(row[2:] for row in rows) == [["-1", ""], ["1", ""]]
+
+
 def test_a_sample_has_a_page_of_its_own_and_is_not_passed_off_as_another_problems():
     options = {"searcher": "sobol-indices", "max_evaluations": 100}
     sample = stored(np.sum, [(0, 1), (0, 2)], "sample.npz", **options)
