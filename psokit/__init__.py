@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from psokit.api.functions import maximize, minimize, run
 from psokit.api.optimizer import Optimizer, Suggestion
+from psokit.api.sensitivity import sensitivity
 from psokit.arrays import Floats, Indices, Mask, Saved, State
 from psokit.config.algorithm import Algorithm
 from psokit.config.hooks import Layer, Opener, hookimpl
@@ -89,6 +90,7 @@ __all__ = [
     "Task", "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob", "WrongCount", "abandoned",
     "are_single_precision", "best_first", "compare", "counted", "fitted_slopes", "forward_slopes",
     "hookimpl", "import_extra", "listed", "load_results", "maximize", "minimize", "redact", "run",
+    "sensitivity",
 ]  # fmt: skip
 
 

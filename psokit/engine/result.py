@@ -124,16 +124,17 @@ class Result:
     def pick(
         self,
         weights: Sequence[float] | Mapping[str, float] | None = None,
-        limits: Mapping[str, float] | None = None,
+        limits: Mapping[str, Any] | None = None,
     ) -> Result:
         """This result with another point of the front. The more weight, the better an objective.
 
-        `limits` gives the worst value that is acceptable for any of the objectives.
+        `limits` gives the worst value that is acceptable for an objective, or `(low, high)` for any
+        column of the front. With no weights, it is the best in the objectives that have no limit.
         """
         front = self._own_front()
         if not front.trials:
             raise ConfigError(f"it is empty. {self.message}", "front")
-        row = picked_row(front.trials, weights, limits)
+        row = picked_row(front, weights, limits)
         point = about_point(Best.of(front.trials, row), front.space, front.judge)
         return replace(self, **point, fun_error=front.error_in(row))
 

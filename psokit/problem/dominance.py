@@ -49,8 +49,9 @@ def quick_hypervolume(costs: Floats, reference: Floats) -> float:
     return float(moocore.hv_approx(shares, 0 * extent, nsamples=_SAMPLES) * extent.prod())
 
 
-def balanced(costs: Floats, weights: Floats) -> int:
+def balanced(costs: Floats, weights: Floats, among: Mask | None = None) -> int:
     """The row whose worst weighted shortfall from the best is least, as a share of each range."""
     extent = np.ptp(costs, axis=0)
     shares = (costs - costs.min(axis=0)) / np.where(extent > 0, extent, 1.0)
-    return int(np.lexsort((shares.sum(axis=1), (weights * shares).max(axis=1)))[0])
+    order = np.lexsort((shares.sum(axis=1), (weights * shares).max(axis=1)))
+    return int(order[0 if among is None else among[order].argmax()])

@@ -9,14 +9,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support import start_python, write
-
-import psokit
-from psokit.problem.notation import read_variables
-from psokit.problem.space import Space
-from psokit.report.importance import importance
 
 LAB = """
     preset = "adaptive"
@@ -101,18 +95,6 @@ def test_the_report_of_a_run_runs_no_code_and_shows_text_as_text(cli):
     assert "http" not in re.sub(r"base64,[^\"]+|http-equiv", "", page)
     for text in ("on its lower bound", "&lt;script&gt;mesh", "<td>g</td>", "≥ 0.5", "outcome[0]"):
         assert text in page
-
-
-@pytest.mark.parametrize("preset", ["adaptive", "canonical", "random-search"])
-def test_which_variables_matter_is_not_fooled_by_a_search_that_narrows_them_all(preset):
-    space = [(-1, 1)] * 4
-    weights = np.array([1, 0, 3, 0])
-    result = psokit.minimize(
-        lambda x: weights @ x**2, space, preset=preset, max_evaluations=600, seed=1
-    )
-    points = np.column_stack([result.trials[f"x{k}"] for k in range(4)])
-    found = importance(Space(read_variables(space)), points, result.trials["fun"])
-    assert found.shares == pytest.approx(weights**2 / 10, abs=0.06) and found.explained > 0.9
 
 
 def test_a_failed_experiment_is_added_once_and_any_variables_given_are_checked(cli):

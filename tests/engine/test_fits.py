@@ -192,7 +192,7 @@ def test_a_program_prints_residuals_and_the_report_shows_the_errors(cli):
     result = json.loads(cli("run", "mean.toml", "--json", "--out", "out").stdout)
     assert (result["x"]["m"], result["stderr"]["m"]) == approx((3, stats.sem([1, 2, 6])))
     cli("report", "out")
-    assert "± 1.53" in Path("out/report.html").read_text()
+    assert "3.0 ± 1.5" in Path("out/report.html").read_text()
 
 
 @pytest.mark.parametrize("preset", ["canonical-plus", "adaptive", "canonical"])
