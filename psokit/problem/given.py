@@ -80,12 +80,6 @@ def encode(space: Space, points: Any) -> Floats:
     return np.array([_encode_one(space, row) for row in rows])
 
 
-def encode_columns(space: Space, columns: Sequence[Sequence[Any]]) -> tuple[Floats, None]:
-    from psokit.problem.measured import place
-
-    return place(space, columns).position, None
-
-
 def values_in(space: Space, point: Any) -> Sequence[Any]:
     """A value for each variable, from one point in any form that a user may give."""
     if space.is_bare:

@@ -16,7 +16,8 @@ from psokit.plot.curves import first_objective
 from psokit.plot.variables import MOST_PANELS, has_panel
 from psokit.problem.columns import FIXED, objective_columns, unique, variable_columns
 from psokit.problem.feasibility import Feasibility
-from psokit.problem.given import encode_columns, values_of
+from psokit.problem.given import values_of
+from psokit.problem.measured import place
 from psokit.redaction import shareable_config
 from psokit.report.cells import interval, range_of, shown
 from psokit.report.designs import front_section, optima_section
@@ -84,7 +85,7 @@ def as_html(run: StoredRun, sample: StoredRun | None, profile: Path) -> str:
 
 def _answer(run: StoredRun) -> Any:
     values = [[value] for value in values_of(run.space, run.result.x)]
-    return encode_columns(run.space, values)[0][0]
+    return place(run.space, values).position[0]
 
 
 def _residuals(result: Result) -> str | None:
