@@ -61,6 +61,8 @@ class Optimizer:
     def __init__(self, space: Any, **options: Any) -> None:
         for key in options.keys() & options_for(Role.EVALUATION):
             raise ConfigError("under ask/tell, evaluating is up to you: use minimize", key)
+        if callable(options.get("gradient")):
+            raise ConfigError("under ask/tell, give True, and tell an Outcome with it", "gradient")
         forget_files()
         config = Config(space=space, **options)
         with holding(config.checkpoint):
@@ -90,10 +92,10 @@ class Optimizer:
                     own[:] = fresh if fresh.shape == own.shape else np.nan
         return trials
 
-    def _read(self, position: Floats, costs: Any) -> Results:
+    def _read(self, position: Floats, costs: Any, gradients: bool = False) -> Results:
         try:
             given = list(costs) if isinstance(costs, Iterator) else costs
-            return self._scorer.read_or_raise(position, given)
+            return self._scorer.read_or_raise(position, given, gradients)
         except ObjectiveError as error:
             error.result = self._session.engine.result()
             raise
@@ -126,7 +128,7 @@ class Optimizer:
         engine = self._engine
         if (trials := engine.pending.out()) is None:
             raise PsokitError("tell needs the points of an ask: call ask first")
-        engine.tell(trials.fill(self._read(trials.position, costs)))
+        engine.tell(trials.fill(self._read(trials.position, costs, trials.gradients is not None)))
         self._go_on()
 
     def _go_on(self) -> None:
@@ -158,7 +160,9 @@ class Optimizer:
     def observe(self, id: int, cost: Any) -> None:
         """Report a number or an `Outcome` for a suggested point; NaN if it failed."""
         trial = self._pending_trial(id)
-        self._engine.tell(trial.fill(self._read(trial.position, [cost])))
+        self._engine.tell(
+            trial.fill(self._read(trial.position, [cost], trial.gradients is not None))
+        )
         self._go_on()
 
     def abandon(self, id: int) -> None:
@@ -246,6 +250,7 @@ class Optimizer:
         if options.keys() & options_for(Role.BUDGET):
             left_out |= {*options_for(Role.BUDGET)}
         saved = {key: value for key, value in stored.config.items() if key not in left_out}
+        saved["gradient"] = stored.config.get("gradient") is True
         saved["preset"] = stored.earlier.preset["name"]
         offered = stored.earlier.preset["options"]  # the run may have gone without these
         optional = ("restart", "opening", "polish")

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from time import perf_counter
 
+from psokit.api.gradient_check import with_gradient_check
 from psokit.api.known import is_other_known, start_from_known
 from psokit.api.mending import has_only_failed, is_edited, works_now
 from psokit.api.verifying import start_again, verify
@@ -84,11 +85,12 @@ class Session:
             origin = fingerprint(config, method=QUICK)
         if stored is not None:
             self.engine = self._load(stored)
-        elif config.known is None:
-            self.engine = Engine(self.plan)
         else:
             checked = evidence if scorer.has_objective else None
-            self.engine = Engine(self.plan, start_from_known(self.plan, scorer, checked))
+            start = None if config.known is None else start_from_known(self.plan, scorer, checked)
+            if config.gradient and checked is not None:
+                start = with_gradient_check(self.plan, checked, start)
+            self.engine = Engine(self.plan, start)
         try:
             if stored is not None:
                 self._catch_up(stored, 0 if scorer.has_objective else self.engine.pending.missing)

@@ -51,7 +51,7 @@ def expand_for(
     registry: Registry, name: str, task: Task, noisy: object, workers: int
 ) -> dict[str, Any]:
     facts = {"space": task.space, "residuals": task.has_residuals, "noisy": noisy}
-    facts |= {"workers": workers, "objectives": task.judge.count}
+    facts |= {"workers": workers, "objectives": task.judge.count, "gradient": task.has_gradient}
     return expand(registry, name, (task.dimensions, task.budget), facts)
 
 

@@ -168,6 +168,11 @@ class Config(Algorithm):
     residuals: bool = option(
         "The objective returns a vector, and its cost is the sum of squares.", _DEFINITION, False
     )
+    gradient: bool | Function = option(
+        "A function with the objective's arguments, or true if its `Outcome` has the gradient.",
+        Role.PROBLEM | Role.TRUSTED,
+        False,
+    )
     plugins: tuple[str, ...] = option(
         "Modules or .py files that register strategies.", Role.TRUSTED, ()
     )
@@ -256,6 +261,8 @@ class Config(Algorithm):
             raise ConfigError("an executor cannot end a hung evaluation: use workers", "timeout")
         if self.residuals and self.direction == "maximize":
             raise ConfigError("a sum of squares is minimised: use minimize", "residuals")
+        if self.gradient and (self.residuals or self.objectives):
+            raise ConfigError("it is that of one cost, so not of residuals or a front", "gradient")
         if self.resume and self.checkpoint is None:
             raise ConfigError("there is no checkpoint: give `checkpoint`, or --out DIR", "resume")
         return self

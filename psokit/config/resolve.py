@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 from collections import Counter
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from psokit.config.algorithm import Role
@@ -61,7 +62,8 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     with explained(key="x0"):
         x0 = None if config.x0 is None else encode(space, config.x0)
     limits = horizon.max_evaluations, horizon.iterations
-    task = Task(space, Judge(config.signs), x0, *limits, has_residuals=config.residuals)
+    task = Task(space, Judge(config.signs), x0, *limits)
+    task = replace(task, has_residuals=config.residuals, has_gradient=bool(config.gradient))
 
     preset, workers = earlier.preset if earlier else {}, _workers(config)
     if preset.get("name") != (name := _preset_name(config, preset.get("name"))):

@@ -39,7 +39,7 @@ class Pending:
         # Asked again, the search may change the array that it proposed.
         position = trials.position.copy() if self.overlaps else trials.position
         self.queued = Trials(first, position, self._judge)
-        self.batch_ids = trials.raw_ids
+        self.batch_ids, self.queued.gradients = trials.raw_ids, trials.gradients
         if self.overlaps:
             self._routes.update(zip(range(first, self.proposed), trials.ids.tolist(), strict=True))
 
@@ -122,7 +122,7 @@ class Pending:
             return None
         if len(self._taken) == 1 and not self._landed:
             return self._taken[0]
-        taken = Trials.join([Trials(t.ids, t.position, self._judge) for t in self._taken])
+        taken = Trials.join([*map(_as_proposed, self._taken)])
         landed = self.landed()
         return taken if landed is None else taken[~np.isin(taken.ids, landed.ids)]
 
@@ -149,3 +149,8 @@ class Pending:
         self.batch_ids, self._routes = saved["batch_ids"], dict(saved["routes"].tolist())
         self.missing = sum(map(len, out))
         self.taken = self.missing + sum(map(len, landed))
+
+
+def _as_proposed(trials: Trials) -> Trials:
+    proposed = Trials(trials.ids, trials.position, trials.judge)
+    return proposed if trials.gradients is None else proposed.want_gradients()

@@ -23,6 +23,7 @@ from psokit.evaluation.interrupts import SIGNAL_DELAY, Terminated
 from psokit.evaluation.pool import Pool
 from psokit.evaluation.scoring import Attempt, Scorer
 from psokit.evaluation.usage import Usage
+from psokit.problem.gradients import WithGradients
 from psokit.problem.judge import Judge
 from psokit.problem.repair import Repair
 from psokit.problem.trials import Results, Trials
@@ -102,7 +103,9 @@ class Evaluator:
         if fresh is None or self._pool is not None or fresh.size > self._job_size:
             return self._making_room(self._work(fresh))
         # A whole batch in one call, with no copy.
-        results, _, seconds = attempt = self._score(fresh.position)
+        results, _, seconds = attempt = self._score(
+            fresh.position if fresh.gradients is None else _request(fresh)
+        )
         if (
             results is not None
             and len(results.values) == fresh.size
@@ -130,9 +133,10 @@ class Evaluator:
         is_known = self._pool is not None and self._pool.knows_size and not self._is_asynchronous
         return self._usage.remark() if is_known else ""
 
-    def evaluate(self, position: Floats, repair: Repair | None) -> Trials:
+    def evaluate(self, position: Floats, repair: Repair | None, gradients: bool = False) -> Trials:
         """The results at these positions, apart from any run. Those that need repair fail."""
         trials = Trials(0, position, Judge(self._scorer.signs, self._config.constraints))
+        trials = trials.want_gradients() if gradients else trials
         is_allowed = np.full(len(trials), repair is None or repair.allows(position))
         parts = [trials[~is_allowed].fail("a broken constraint that has keep_feasible")]
         self.submit(trials[is_allowed] or None)
@@ -159,13 +163,13 @@ class Evaluator:
         if pool is None:
             if waiting:
                 job = self._take(self._job_size)
-                yield from self._settle(job, self._scorer(job.trials.position))
+                yield from self._settle(job, self._scorer(_request(job.trials)))
             return
         while waiting and pool.has_room:
             # Jobs shrink to single points as the batch drains, so that workers end together.
             left = self._batch_size if self._scorer.vectorized else len(waiting[0].trials) / 4
             job = self._take(min(self._job_size, math.ceil(left / self._workers)))
-            pool.submit(job, job.trials.position.copy())
+            pool.submit(job, _request(job.trials.copy()))
         if self._is_asynchronous and fresh is not None and pool.idle_workers():
             return  # there may be more to give them
         if waiting or pool.busy or self._is_asynchronous:
@@ -247,3 +251,7 @@ class Evaluator:
         error = ObjectiveError(f"{failure.source} failed {where}: {failure.cause}{hint}")
         error.point = points[0] if len(points) == 1 else points
         return error
+
+
+def _request(trials: Trials) -> Floats | WithGradients:
+    return trials.position if trials.gradients is None else WithGradients(trials.position)

@@ -30,7 +30,8 @@ _LUCK = 20.0  # a best value is an extreme draw, and noise may have a long tail
 class Evidence:
     """A fresh look at an objective."""
 
-    evaluate: Callable[[Floats], Trials]
+    evaluate: Callable[..., Trials]
+    """It takes positions, and perhaps `gradients=True`."""
     space: Space
     is_noisy: bool = False
     """Whether the user has said so. Noise is then looked for at greater length."""

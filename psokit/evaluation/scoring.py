@@ -16,10 +16,12 @@ from psokit.config.plan import Plan
 from psokit.errors import ConfigError, ObjectiveError
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.stopwatch import Stopwatch
+from psokit.options.base import explained
 from psokit.problem import returns
 from psokit.problem.arguments import BareCall, Calling
 from psokit.problem.checks import Check, ConstraintFailed, OutputCheck, doubtful_size
 from psokit.problem.gaps import with_residuals
+from psokit.problem.gradients import Gradients, WithGradients
 from psokit.problem.judge import Judge
 from psokit.problem.measured import Measured, meet_equalities
 from psokit.problem.numbers import Unreadable, WrongShape, in_row_order
@@ -51,25 +53,22 @@ class Scorer:
         self._square = len(self._names or ())  # a size at which rows could be taken for columns
         self._squares = SumsOfSquares() if config.residuals else None
         self.has_objective = objective
+        fit = config.residuals, self._judge.count, self._judge.objectives
+        calling = Calling(space, config.vectorized, config.args, config.paths, *fit)
+        with explained(key="gradient"):
+            call = calling.bind(config.gradient) if callable(config.gradient) else None
+        self._gradients = Gradients(space, call, self._checks) if config.gradient else None
         if objective:
             if plan.objective is None:
                 raise ConfigError("this option is required", "objective")
-            self._objective = plan.objective.bind(
-                Calling(
-                    space,
-                    config.vectorized,
-                    config.args,
-                    config.paths,
-                    config.residuals,
-                    self._judge.count,
-                    tuple(self.signs),
-                )
-            )
+            self._objective = plan.objective.bind(calling)
             self.vectorized = self._objective.vectorized
 
-    def __call__(self, coordinates: Floats) -> Attempt:
+    def __call__(self, coordinates: Floats | WithGradients) -> Attempt:
         """Evaluate the first points, and all if it can. It returns exceptions, never raises."""
         started = perf_counter()
+        if isinstance(coordinates, WithGradients):
+            return self._with_gradient(coordinates.position[:1], started)
         if self.vectorized and len(coordinates) in (self._doubtful_size, self._square):
             coordinates = coordinates[:-1]
         try:
@@ -88,6 +87,21 @@ class Scorer:
         except BaseException as error:
             results, failure = None, as_failure(error, located=False)
         return results, failure, perf_counter() - started
+
+    def _with_gradient(self, point: Floats, started: float) -> Attempt:
+        try:
+            objective = self._objective
+            returned = objective.batch(point) if self.vectorized else [*objective.each(point)]
+            results = self._add_gradient(self.read(point, returned), point, returned)
+        except BaseException as error:
+            return None, as_failure(error, located=True), perf_counter() - started
+        results.seconds = perf_counter() - started
+        return results, None, results.seconds
+
+    def _add_gradient(self, results: Results, point: Floats, returned: Any) -> Results:
+        if self._gradients is not None and self._judge.usable(results.values).all():
+            results.gradients = self._gradients.at(point[0], returned, results.widths)[None]
+        return results
 
     def bare_call(self) -> BareCall | None:
         return self._objective.bare()
@@ -149,12 +163,14 @@ class Scorer:
             with _for_the_user():
                 meet_equalities(points, self.space, lambda x: np.hstack([c.misses(x) for c in own]))
 
-    def read_or_raise(self, coordinates: Floats, returned: Any) -> Results:
-        """`read`, with errors that are meant for the user."""
+    def read_or_raise(self, coordinates: Floats, returned: Any, gradients: bool) -> Results:
+        """`read`, with errors that are meant for the user. Only one point can have `gradients`."""
         with _for_the_user():
             if self._names:
                 refuse_columns(getattr(returned, "cost", returned), len(coordinates), self._names)
-            return self.read(coordinates, returned)
+            results = self.read(coordinates, returned)
+            is_wanted = gradients and len(coordinates) == 1
+            return self._add_gradient(results, coordinates, returned) if is_wanted else results
 
     def _point_by_point(
         self, coordinates: Floats, watch: Stopwatch

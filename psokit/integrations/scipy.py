@@ -25,6 +25,7 @@ def pso(
     x0: Any,
     args: tuple[Any, ...] = (),
     *,
+    jac: Callable[..., Any] | None = None,
     bounds: Any = None,
     constraints: Any = (),
     callback: Callable[..., Any] | None = None,
@@ -33,9 +34,9 @@ def pso(
     """`scipy.optimize.minimize(f, x0, bounds=..., method=pso, options={...})`.
 
     `options` are those of `psokit.minimize`, or SciPy's `maxiter`, `maxfev` and `disp`. A variable
-    with an open end starts within `max(1, |x0|)` of `x0`.
+    with an open end starts within `max(1, |x0|)` of `x0`. `jac` is the run's `gradient`.
     """
-    for unused in ("jac", "hess", "hessp", "tol"):
+    for unused in ("hess", "hessp", "tol"):
         if options.pop(unused, None) is not None:
             warnings.warn(f"Method pso does not use {unused}.", RuntimeWarning, stacklevel=3)
     listed = constraints if isinstance(constraints, list | tuple) else [constraints]
@@ -47,6 +48,7 @@ def pso(
         space,
         x0=start,
         args=args,
+        gradient=jac or False,
         constraints=[_constraint(entry) for entry in listed if entry is not None],
         callback=None if callback is None else _callback(callback, stops),
         **{_SCIPY_NAMES.get(key, key): value for key, value in options.items()},

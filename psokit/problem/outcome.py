@@ -23,10 +23,14 @@ class Outcome:
     vectorized objective may return one for the whole batch, in which each of these holds n values.
     """
 
-    __slots__ = ("_cost", "_info", "_values", "names")
+    __slots__ = ("_cost", "_info", "_values", "gradient", "names")
 
     def __init__(
-        self, cost: Any, constraints: Any = (), info: Mapping[str, Any] | None = None
+        self,
+        cost: Any,
+        constraints: Any = (),
+        info: Mapping[str, Any] | None = None,
+        gradient: Any = None,
     ) -> None:
         # All is copied, because a simulation may reuse its buffers. Plain numbers need no array.
         self._cost = cost if isinstance(cost, (float, int)) else _copied(cost)
@@ -38,6 +42,8 @@ class Outcome:
             self.names = tuple(sorted(named))  # the order of a dict may differ between points
             constraints = [named[name] for name in self.names]
         self._values = tuple(constraints) if is_plain else _as_columns(constraints)
+        self.gradient = gradient
+        """The cost's, in the form of the variables, for a run with `gradient=True`."""
         self._info = None if info is None else _as_info(info)
 
     @property

@@ -28,6 +28,7 @@ Packed = tuple[Any, ...]
 """A batch in the form that is quickest to make, and that no search can change."""
 Rows = slice | Indices | Mask
 
+_LARGE = ("residuals", "gradients")
 _HUGE = 1e100
 _UNUSABLE = 10 * _HUGE * 1e40  # its square is still finite
 
@@ -50,6 +51,7 @@ class Results:
     """In a fit, a row of them for each point."""
     names: tuple[str, ...] = ()
     """Those of the `Outcome`'s constraints, if it has given them any."""
+    gradients: Floats | None = None
 
 
 class Trials:
@@ -58,7 +60,7 @@ class Trials:
     __slots__ = (
         *("_cheapest", "_cost", "_excess", "raw_ids", "_violation"),
         *("causes", "constraints", "info", "judge", "position", "seconds", "size", "values"),
-        *("least", "residuals", "source"),
+        *("least", "residuals", "source", "gradients"),
     )
 
     def __init__(self, ids: int | Indices, position: Floats, judge: Judge) -> None:
@@ -73,6 +75,9 @@ class Trials:
         self.seconds: Floats | float = math.nan
         self.residuals: Floats | None = None
         """A row for each trial, only in a fit and for a searcher that `uses_residuals`."""
+        self.gradients: Floats | None = None
+        """(n, 1 + k, d): the slopes of the value and of each constraint value, with NaN for any
+        that is unknown. A search gets them after `want_gradients`, but not with cached results."""
         self.source = "evaluated"
         """Or "cached" for results that cost nothing, "given" for those that the search did not ask
         for, and "abandoned" for trials that have no result and used no budget."""
@@ -94,19 +99,24 @@ class Trials:
         ids = self.raw_ids
         return np.arange(ids, ids + self.size) if isinstance(ids, int) else ids
 
+    def want_gradients(self) -> Trials:
+        """Ask for `gradients` at these proposed trials, in a task that `has_gradient`."""
+        self.gradients = np.empty((self.size, 0, 0))
+        return self
+
     def fill(self, results: Results) -> Trials:
         """Give these trials their results."""
         if results.widths != self.judge.widths or results.names:
             self.judge.expect(results.values, results.widths, results.names)
         self.values, self.constraints = results.values, results.constraints
-        self.info, self.seconds = results.info, results.seconds
+        self.info, self.seconds, self.gradients = results.info, results.seconds, results.gradients
         if results.residuals is not None:
             self.residuals = self.judge.counted(results.residuals)
         return self
 
     def fail(self, cause: str | None = None) -> Trials:
         """Give these trials no usable result."""
-        self.values = np.full((len(self), self.judge.count), np.nan)
+        self.values, self.gradients = np.full((len(self), self.judge.count), np.nan), None
         if cause is not None:
             self.causes = dict.fromkeys(self.ids.tolist(), cause)
         return self
@@ -214,6 +224,8 @@ class Trials:
             part.info = self.info[rows]
         if self.residuals is not None:
             part.residuals = self.residuals[rows]
+        if self.gradients is not None:
+            part.gradients = self.gradients[rows]
         part.seconds = self.seconds if isinstance(self.seconds, float) else self.seconds[rows]
         if self.causes:
             part.causes = {key: self.causes[key] for key in part.ids.tolist() if key in self.causes}
@@ -224,7 +236,7 @@ class Trials:
         twin = Trials(self.raw_ids, self.position.copy(), self.judge)
         twin.values, twin.constraints, twin.info = self.values.copy(), self.constraints, self.info
         twin.seconds, twin.causes, twin.residuals = self.seconds, self.causes, self.residuals
-        twin.source = self.source
+        twin.source, twin.gradients = self.source, self.gradients
         return twin
 
     def as_given(self) -> Trials:
@@ -344,6 +356,7 @@ class Trials:
         whole = Trials(joined("ids", None), joined("position", None), parts[0].judge)
         whole.values, whole.constraints = joined("values", None), joined("constraints", math.nan)
         whole.info, whole.residuals = joined("info", None), joined("residuals", math.nan)
+        whole.gradients = joined("gradients", math.nan)
         seconds: list[Any] = [part.seconds for part in parts]
         whole.seconds = (
             np.repeat(seconds, [part.size for part in parts])
@@ -362,14 +375,14 @@ class Trials:
             "seconds": self.seconds,
             "info": None if self.info is None else json.dumps(self.info.tolist()),
             "causes": list(self.causes.items()),
-        } | ({} if self.residuals is None else {"residuals": self.residuals})
+        } | {key: own for key in _LARGE if (own := getattr(self, key)) is not None}
 
     @staticmethod
     def load(saved: Saved, judge: Judge, position: Floats | None = None) -> Trials:
         trials = Trials(saved["ids"], saved["position"] if position is None else position, judge)
         trials.values, trials.constraints = saved["values"], saved["constraints"]
         trials.seconds, trials.causes = saved["seconds"], dict(saved["causes"])
-        trials.residuals = saved.get("residuals")
+        trials.residuals, trials.gradients = map(saved.get, _LARGE)
         if saved["info"] is not None:
             trials.info = np.fromiter(json.loads(saved["info"]), dtype=object)
         return trials

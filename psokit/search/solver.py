@@ -28,11 +28,12 @@ from psokit.search.protocol import BatchSearch, Search
 from psokit.search.searcher import Searcher
 from psokit.search.task import Task
 
-Evaluate = Callable[[ArrayLike], Trials]
-"""Takes (n, d) points, or one point, and returns their trials."""
+Evaluate = Callable[..., Trials]
+"""Takes (n, d) points, or one point, and returns their trials. With `gradients=True`, those too."""
 
 # The residuals that are kept for a replay: this many numbers, or enough for as many gradients.
 _MOST_RESIDUALS, _LEAST_GRADIENTS = 2**20, 10
+_LEAST_GIVEN_GRADIENTS = 1000
 
 
 class Solver(Searcher):
@@ -65,6 +66,7 @@ class _Thread:
         self._asked: SimpleQueue[Any] = SimpleQueue()
         self._solver, self._task, self._rng = solver, task, np.random.default_rng(seed)
         self._lock = threading.Lock()
+        self.wants_gradients = False  # at its latest points
         self._thread = threading.Thread(target=self._run, name=f"psokit {solver.name}", daemon=True)
 
     def _run(self) -> None:
@@ -77,7 +79,8 @@ class _Thread:
         except BaseException as error:
             self._asked.put(error)
 
-    def _evaluate(self, points: ArrayLike) -> Trials:
+    def _evaluate(self, points: ArrayLike, gradients: bool = False) -> Trials:
+        self.wants_gradients = gradients
         return self._wait_for([points])  # type: ignore[no-any-return]
 
     def _wait_for(self, request: list[ArrayLike] | Callable[[], Floats]) -> Any:
@@ -128,6 +131,10 @@ class _SolverSearch(BatchSearch):
         self._asked: Floats | None = None
         self._told: Trials | None = None
 
+    def ask(self, room: float) -> Trials | None:
+        trials = super().ask(room)
+        return trials.want_gradients() if trials and self._thread.wants_gradients else trials
+
     def propose(self) -> Floats | None:
         if self._asked is None and self._end.alive:
             self._asked = self._thread.send(self._told)
@@ -138,13 +145,15 @@ class _SolverSearch(BatchSearch):
     def learn(self, trials: Trials) -> None:
         if self._asked is None:  # they were asked for before a replay went astray
             return
-        residuals = trials.residuals if self._solver.uses_residuals else None
-        tables = [np.empty((0, 0)) if t is None else t for t in (trials.constraints, residuals)]
+        large = trials.residuals if self._solver.uses_residuals else None
+        if trials.gradients is not None:  # a run never has both
+            large = trials.gradients.reshape(trials.size, -1)
+        tables = [np.empty((0, 0)) if t is None else t for t in (trials.constraints, large)]
         self._shapes.extend((zlib.crc32(self._asked.data), *(table.shape[1] for table in tables)))
         for table in (trials.values, *tables):
             self._numbers.frombytes(table.tobytes())
         self._asked, self._told = None, trials
-        if residuals is not None:
+        if large is not None:
             self._limit_memory(trials)
 
     def _limit_memory(self, trials: Trials) -> None:
@@ -152,7 +161,8 @@ class _SolverSearch(BatchSearch):
         if key < self._best_key:
             self._best_key, self._best = key, trials.position[row : row + 1].copy()
         self._rows += trials.size
-        is_long = self._rows > _LEAST_GRADIENTS * (self._task.dimensions + 2)
+        least = _LEAST_GRADIENTS * (self._task.dimensions + 2)
+        is_long = self._rows > (_LEAST_GIVEN_GRADIENTS if self._task.has_gradient else least)
         if is_long and len(self._numbers) > _MOST_RESIDUALS:
             self.close()
             self._begin(self._seed + 1, self._best)
@@ -197,6 +207,9 @@ class _SolverSearch(BatchSearch):
             trials.constraints, trials.residuals = (
                 table.reshape(rows, -1) if table.size else None for table in tables[1:]
             )
+            if self._task.has_gradient and trials.residuals is not None:
+                trials.gradients = trials.residuals.reshape(rows, -1, self._task.dimensions)
+                trials.residuals = None
             self.learn(trials)
         if saved["waiting_for"] is None:
             return True

@@ -72,6 +72,8 @@ class Task:
     status: Status | None = None
     has_residuals: bool = False
     """Whether the cost is a sum of squares."""
+    has_gradient: bool = False
+    """Whether the user can give the cost's gradient, for trials that `want_gradients`."""
     repair: Repair | None = None
     """What keeps points to the constraints that have `keep_feasible`."""
     reach: float | None = None

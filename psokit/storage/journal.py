@@ -108,6 +108,7 @@ def _as_event(event: tuple[float, int] | Trials) -> Event:
         "residuals": None if event.residuals is None else event.residuals.tolist(),
         "causes": list(event.causes.items()),
         "names": () if event.constraints is None else event.judge.outcome_names,
+        "gradients": None if event.gradients is None else event.gradients.tolist(),
     }
 
 
@@ -133,7 +134,7 @@ def read_journal(checkpoint: Path, token: str | None) -> tuple[list[Event], int]
 
 
 def _checked(event: Event) -> Event:
-    if event.keys() - {"names"} not in (_ASK_KEYS, _RESULT_KEYS):
+    if event.keys() - {"names", "gradients"} not in (_ASK_KEYS, _RESULT_KEYS):
         raise KeyError
     return event
 
@@ -147,6 +148,8 @@ def trials_of(event: Event, judge: Judge) -> Trials:
         results.info = np.fromiter(event["info"], dtype=object)
     if event["residuals"] is not None:
         results.residuals = np.array(event["residuals"])
+    if event.get("gradients") is not None:
+        results.gradients = np.array(event["gradients"])
     results.seconds = np.array(event["seconds"])
     trials = Trials(np.array(event["ids"]), np.array(event["position"]), judge).fill(results)
     trials.causes = dict(event["causes"])
