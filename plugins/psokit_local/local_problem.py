@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 import psokit
+from psokit_local.steps import TRIES, are_too_short, resolving_steps
 
 DENSE_LIMIT = 500
 """SLSQP and Nelder-Mead hold d × d matrices, so they take no more variables than this."""
@@ -42,6 +43,12 @@ class LocalProblem:
         self._row = np.dtype((np.void, 8 * len(origin)))
         size = np.maximum(np.abs(origin), 1.0)  # the unit where a vast bound stands for none
         self._close = np.where(size < 1e-6 * task.span, size, CLOSE * task.span)[self._free]
+        self.rounding = np.zeros(1)
+        """The unit that each of `functions` is rounded to; 0 in double precision."""
+        self._hidden = 0.0  # the unit of residuals whose digits do not show it
+        self._is_exact = False  # once that is known of them all
+        self._resolving = np.zeros(self.size)  # the steps that stand out from the rounding
+        self._changes: list[psokit.Floats] = []  # of each function, by the latest differences
         self.recentre(reach)
 
     def recentre(self, reach: float) -> None:
@@ -53,7 +60,8 @@ class LocalProblem:
 
     def has_moved(self) -> bool:
         """Whether the best point is further from the origin than a difference reaches."""
-        return bool((np.abs(self._best[self._free] - self._start) > 2 * _STEP * self._close).any())
+        reach = np.maximum(_STEP * self._close, self._resolving)
+        return bool((np.abs(self._best[self._free] - self._start) > 2 * reach).any())
 
     def merit(self, step: psokit.Floats) -> float:
         return float(self._known[self._visit(step[None])[0]][0])
@@ -73,14 +81,48 @@ class LocalProblem:
         """The gradient of each of `functions`, by differences within the bounds."""
         if self._latest is not None and np.array_equal(at, self._latest[0]):
             return self._latest[1]
-        step = np.maximum(_STEP * (CLOSE / self._reach), self._least_step(at))
-        with np.errstate(all="ignore"):
-            if self.size <= DENSE_LIMIT and self._needs_repair(at, step):
-                table = self._by_regression(at, step)
-            else:
-                table = self._by_differences(at, step)
+        usual = np.maximum(_STEP * (CLOSE / self._reach), self._least_step(at))
+        for _ in range(TRIES):
+            step, self._changes = np.maximum(usual, self._resolving / self._unit), []
+            with np.errstate(all="ignore"):
+                if self.size <= DENSE_LIMIT and self._needs_repair(at, step):
+                    table = self._by_regression(at, step)
+                else:
+                    table = self._by_differences(at, step)
+            if not self._adapt(step * self._unit):
+                break
         self._latest = at.copy(), np.where(np.isfinite(table), table, 0.0)
         return self._latest[1]
+
+    def _adapt(self, steps: psokit.Floats) -> bool:
+        """Fit the steps to any rounding. Returns whether they were far too short."""
+        self._resolving = np.zeros(self.size)
+        for index in np.flatnonzero(self.rounding):
+            changes = np.concatenate([block[:, index] for block in self._changes])
+            if index:  # a constraint often depends on only a few variables
+                changes[:] = np.fmax.reduce(changes)
+            wanted = resolving_steps(steps, changes / self.rounding[index], self._close / CLOSE)
+            self._resolving = np.maximum(self._resolving, wanted)
+        return are_too_short(steps, self._resolving)
+
+    def _around(self, steps: psokit.Floats) -> tuple[list[bytes], psokit.Floats]:
+        """The keys and the functions at a stencil."""
+        table = self._table(keys := self._visit(steps))
+        if self.rounding.any():
+            self._changes.append(np.add(*np.split(np.abs(table[1:] - table[0]), 2)))
+        return keys, table
+
+    def _read_rounding(self, trials: psokit.Trials) -> None:
+        columns = [each for each in (trials.values, trials.constraints) if each is not None]
+        units = psokit.rounding_units(np.hstack(columns))
+        if trials.residuals is not None:  # a sum of squares is coarser than its own digits
+            unit = psokit.residual_rounding(trials.residuals) or self._hidden
+            if (trials.cost == trials.cost[0]).all():  # longer steps may show no digits
+                self._hidden = unit
+            units[0] = np.nan_to_num(2 * trials.cost.min() ** 0.5 * unit, posinf=0.0)
+        if len(units) >= len(self.rounding):
+            self.rounding = np.where(np.isnan(units), np.resize(self.rounding, len(units)), units)
+        self._is_exact = units[0] == 0 and not self.rounding.any()
 
     def _needs_repair(self, at: psokit.Floats, step: psokit.Floats) -> bool:
         if (repair := self._task.repair) is None:
@@ -95,7 +137,8 @@ class LocalProblem:
         lower, upper = self.bounds
         ahead, behind = np.minimum(at + step, upper), np.maximum(at - step, lower)
         stride = math.inf if self._latest is None else np.abs((at - self._latest[0]) / step).max()
-        if self._reach > CLOSE and stride > _LONG_STRIDE:  # one side will do, at half the price
+        is_far = self._reach > CLOSE and stride > _LONG_STRIDE
+        if is_far and not self._resolving.any():  # one side will do, at half the price
             short = np.maximum(_ONE_SIDED * step, self._least_step(at))
             fits = at + short <= upper
             ahead, behind = np.where(fits, at + short, at), np.where(fits, at, at - short)
@@ -103,7 +146,7 @@ class LocalProblem:
         for first in range(0, self.size, most):
             chosen = np.arange(first, min(first + most, self.size))
             stencil = psokit.Stencil(at, ahead, behind, chosen)  # SciPy will want its centre next
-            blocks.append(stencil.slopes(self._table(self._visit(stencil.points))))
+            blocks.append(stencil.slopes(self._around(stencil.points)[1]))
         return np.hstack(blocks)
 
     def _by_regression(self, at: psokit.Floats, step: psokit.Floats) -> psokit.Floats:
@@ -112,8 +155,8 @@ class LocalProblem:
         assert repair is not None
         (centre,) = self._steps_taken(self._visit(at[None]), at[None])
         steps = psokit.Stencil(centre, centre + step, centre - step).points.clip(*self.bounds)
-        keys = self._visit(steps)
-        table, taken = self._table(keys), self._steps_taken(keys, steps)
+        keys, table = self._around(steps)
+        taken = self._steps_taken(keys, steps)
         moves, rises = (taken - taken[0]) / step, table - table[0]
         is_sound = np.isfinite(rises).all(axis=1) & (np.abs(moves).max(axis=1) < 100)
         slopes = psokit.fitted_slopes(moves[is_sound], rises[is_sound]) / step
@@ -170,6 +213,8 @@ class LocalProblem:
             moved = np.flatnonzero((trials.position != asked).any(axis=1))
             self._repaired.update((keys[row], trials.position[row].copy()) for row in moved)
         self.feasibility = trials.judge.feasibility
+        if not self._is_exact and len(trials) > 1:
+            self._read_rounding(trials)
         first, key = trials.first()
         if key < self.best_key:
             self.best_key, self._best = key, trials.position[first].copy()

@@ -18,6 +18,7 @@ _OF_BAND = 0.99  # the share of a stated tolerance that it uses, for the same re
 # From afar, the first step is this many units, without and with constraints. BFGS soon mends steps
 # that are too long, but short ones only slowly. Tuned on BBOB and CEC 2006.
 _BOLDNESS = (3000.0, 3.0)
+_BOLD_REACH = 0.02
 _AWFUL = 1e100  # stands in for values that SciPy cannot compute with
 _FEW = 100  # variables, up to which SLSQP's matrices take little time
 _ENDLESS = 2**31 - 1  # the run has the budget, and SciPy's counts are C ints
@@ -85,11 +86,17 @@ class LocalSearch(psokit.Solver):
                 _nelder_mead(problem)
 
     def _descend(self, problem: LocalProblem, reach: float | None) -> None:
-        with suppress(Exhausted):
-            slopes = problem.slopes(np.zeros(problem.size))
-            most = DENSE_LIMIT if len(slopes) > 1 else 0 if reach is None else _FEW
-            slsqp = self.method == "slsqp" or (self.method == "auto" and problem.size <= most)
-            _follow_slopes(problem, slopes, slsqp, is_far=(reach or CLOSE) > CLOSE)
+        while True:
+            with suppress(Exhausted):
+                before, slopes = problem.best_key, problem.slopes(np.zeros(problem.size))
+                most = DENSE_LIMIT if len(slopes) > 1 else 0 if reach is None else _FEW
+                slsqp = self.method == "slsqp" or (self.method == "auto" and problem.size <= most)
+                _follow_slopes(problem, slopes, slsqp, is_far=(reach or CLOSE) > CLOSE)
+                # SciPy ends at a step whose gain is lost in the rounding, so try bolder ones.
+                if problem.rounding.any() and problem.best_key < before:
+                    problem.recentre(reach := _BOLD_REACH)
+                    continue
+            return
 
 
 def _follow_slopes(
@@ -123,9 +130,11 @@ def _follow_slopes(
         # A tolerance that the user has stated is part of the problem, and the optimum uses it.
         is_band = limits.equality & (limits.stated_tolerance > 0)
         band = (_OF_BAND * limits.tolerance / scale[1:])[is_band]
+        rounding = np.resize(problem.rounding, len(scale)) / scale
+        margin = np.maximum(_MARGIN * (10 if is_far else 1), rounding[1:] / 2)
         kinds = [
             ("eq", limits.equality & ~is_band, 1.0, 0.0),
-            ("ineq", ~limits.equality, 1.0, -_MARGIN * (10 if is_far else 1)),
+            ("ineq", ~limits.equality, 1.0, -margin[~limits.equality]),
             *(("ineq", is_band, side, band) for side in (1.0, -1.0)),
         ]
         conditions = [condition(*kind) for kind in kinds if kind[1].any()]

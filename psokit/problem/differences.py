@@ -51,7 +51,7 @@ def forward_slopes(
     values: Floats,
     columns: Indices,
     space: Space,
-    step: float,
+    step: float | Floats,
 ) -> Floats:
     """A Jacobian at each of the `points`, whose `values` are known, by one-sided differences.
 
