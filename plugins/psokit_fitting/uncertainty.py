@@ -2,31 +2,38 @@
 
 The covariance is s² (JᵀJ)⁻¹. J holds the slopes of the m residuals in the p directions that are
 free, and s² is the sum of squares over m − p. A bound or a constraint that holds the best point
-takes a direction away, and a discrete variable has none.
+takes a direction away, and a discrete variable has none. Correlated residuals have `correlated.py`.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from psokit import Floats, Indices, Mask, Repair, Space, Stencil, Trials, fitted_slopes, listed
+from psokit_fitting import correlated
+from psokit_fitting import steps as stepping
+from psokit_fitting.linear import constraint_slopes
+from psokit_fitting.steps import ROUGH, USUAL, lengths_at
 
-_STEP = 1e-4  # of each coordinate's size: long enough to stand out from an ODE solver's error
 _FLAT = 1e-10  # a smaller singular value is rounding
-# A second difference as a share of the first: the slope is then off by about its square. Beyond
-# these, a shorter step is tried, and there is taken to be no slope.
-_BENT, _ROUGH = 0.03, 0.2
-_SHORTEST = 1e-3  # of the usual step
 _SAME = 0.01  # of a standard error or of the cost: a best point that is nearer is not measured anew
+_FEW = 5  # independent values, which is all that smooth residuals amount to
+_MISFIT = " They form a smooth curve: if the model is wrong, no standard error allows for that."
+_HIDDEN_BY_ROUNDING = "The rounding of the residuals may hide their effect: return more digits."
+_HIDDEN_BY_NOISE = (
+    "The noise may hide their effect: average more runs in the objective, or fix its seed."
+)
 
 
 @dataclass(frozen=True)
 class Uncertainty:
     position: Floats
     cost: float
+    """0 under noise, where one draw says little."""
     stderr: Floats
     """For each element, in its own units: NaN where there is none, and +inf if it is unlimited."""
     correlation: Floats
@@ -38,7 +45,17 @@ class Uncertainty:
     shortening: Floats
     """The shares of their usual steps that the coordinates should have next time."""
     bend: float = 0.0
-    """The largest, if shorter steps are to be tried; else 0."""
+    """The largest, if other steps are to be tried; else 0."""
+    noise: float = 0.0
+    """The norm of the noise or the rounding in the residuals of one evaluation."""
+    independent: Floats | None = None
+    """`stderr` for independent residuals, where that differs."""
+    freedom: int = 0
+    """The residuals less the directions that they determine."""
+
+    @property
+    def plain(self) -> Floats:
+        return self.stderr if self.independent is None else self.independent
 
     def holds_at(self, space: Space, position: Floats, cost: float) -> bool:
         free = space.free(self.position)
@@ -49,34 +66,40 @@ class Uncertainty:
         return bool(first == second and is_near and cost >= (1 - _SAME) * self.cost)
 
 
-def _steps(space: Space, position: Floats, earlier: Uncertainty | None) -> Floats:
-    steps = _STEP * space.sizes(position) * (1.0 if earlier is None else earlier.shortening)
-    room = np.minimum(position - space.lower, space.upper - position) / 2
-    return np.where(
-        room > 64 * np.spacing(np.abs(position)) + 1e-10 * steps, np.minimum(steps, room), steps
-    )
+def _shares(space: Space, earlier: Uncertainty | None, is_noisy: bool) -> Floats:
+    if is_noisy and not (earlier and earlier.noise):
+        return np.full(space.dimensions, float(stepping.UNDER_NOISE))
+    return np.ones(space.dimensions) if earlier is None else earlier.shortening
 
 
-def stencil(space: Space, position: Floats, earlier: Uncertainty | None) -> Floats:
-    """The position, and then a step up and a step down in each free coordinate."""
-    steps = _steps(space, position, earlier)
-    return Stencil(position, position + steps, position - steps, space.free(position)).points
+def stencil(
+    space: Space, position: Floats, earlier: Uncertainty | None, is_noisy: bool = False
+) -> Floats:
+    """The position, a step up and a step down in each free coordinate, and under noise a repeat."""
+    steps = stepping.steps_at(space, position, _shares(space, earlier, is_noisy))
+    points = Stencil(position, position + steps, position - steps, space.free(position)).points
+    return np.vstack((points, position)) if is_noisy else points
 
 
 @np.errstate(all="ignore")
 def measure(
-    space: Space, trials: Trials, repair: Repair | None, earlier: Uncertainty | None
+    space: Space,
+    trials: Trials,
+    repair: Repair | None,
+    earlier: Uncertainty | None,
+    is_noisy: bool = False,
 ) -> Uncertainty:
     """From the trials at a `stencil`, which bounds and repairs may have moved."""
     position, (places, labels) = trials.position[0].copy(), space.elements()
-    free, steps, count = space.free(position), _steps(space, position, earlier), len(labels)
+    free, shares, count = space.free(position), _shares(space, earlier, is_noisy), len(labels)
+    steps, usual = stepping.steps_at(space, position, shares), USUAL * space.sizes(position)
     found = Uncertainty(
         position,
-        float(trials.cost.min()),
+        0.0 if is_noisy else float(trials.cost.min()),
         stderr=np.full(count, np.nan),
         correlation=np.full((count, count), np.nan),
         remark="",
-        reach=3 * _STEP * space.sizes(position),
+        reach=3 * usual,
         held=np.logical_or(*space.at_bounds(position)),
         shortening=np.ones(space.dimensions),
     )
@@ -85,8 +108,10 @@ def measure(
     if trials.residuals is None or not np.isfinite(trials.residuals).all():
         return _without_errors(found, "the objective failed just beside the best point")
 
+    size = 1 + 2 * len(free)
+    (table, repeat), trials = np.split(trials.residuals, [size]), trials[:size]
     moves = ((trials.position[1:] - position) / steps)[:, free]
-    residuals, changes = trials.residuals[0], trials.residuals[1:] - trials.residuals[0]
+    residuals, changes = table[0], table[1:] - table[0]
     slopes = fitted_slopes(moves, changes)
     strengths = np.linalg.norm(slopes, axis=0)
     # A parameter may be tiny beside its range, and yet far from zero as the data see it.
@@ -94,73 +119,118 @@ def measure(
     found.held[free] &= room[free] * strengths <= _SAME * math.sqrt(np.mean(residuals**2))
     is_held, names = found.held[free], np.array(labels)[places[free]]
 
-    bends = np.where(is_held, 0.0, _bends(moves, changes))
-    used = np.ones(len(free)) if earlier is None else earlier.shortening[free]
-    was_trying = (
-        earlier is not None and earlier.bend and earlier.holds_at(space, position, found.cost)
-    )
-    if earlier and was_trying and earlier.bend < min(bends.max(), _ROUGH):  # it was noise
-        return replace(earlier, bend=0.0, shortening=np.ones(space.dimensions))
-    if bends.max() <= _BENT:
-        found.shortening[free] = used
-    elif used.min() > _SHORTEST:
-        found.shortening[free] = used * np.where(bends > _BENT, (0.003 / bends).clip(0.01), 1.0)
-        found = replace(found, bend=float(bends.max()))
-    if bends.max() > _ROUGH:
-        rough = listed(names[bends > _ROUGH].tolist())
+    noise = float(np.linalg.norm(repeat - residuals)) / math.sqrt(2) or stepping.rounding_of(table)
+    bends, used = np.where(is_held, 0.0, stepping.bends_of(moves, changes)), shares[free]
+    if earlier and not earlier.holds_at(space, position, found.cost):
+        earlier = None
+    if earlier and used.max() > 1:  # long steps may show no digits
+        noise = noise or earlier.noise
+    doubts = np.zeros(len(free))  # the shares by which the slopes may be off
+    if noise:
+        blurs = np.where(is_held, 0.0, noise / (math.sqrt(2) * strengths))
+        bends = np.sqrt(np.fmax(bends**2 - (2.6 * blurs) ** 2, 0.0))  # beyond what noise explains
+        doubts = np.hypot(np.nan_to_num(blurs, posinf=0.0), bends**2 / 2)
+        factors = stepping.balanced((steps / lengths_at(space, position))[free], bends, blurs)
+        found.shortening[free] = np.where(is_held, 1.0, factors * (steps / usual)[free])
+        factors = (stepping.steps_at(space, position, found.shortening) / steps)[free][~is_held]
+        found = replace(found, noise=noise, bend=float(((factors > 2.5) | (factors < 0.6)).any()))
+    elif earlier and not earlier.noise and 0 < earlier.bend < min(bends.max(), ROUGH):
+        return replace(earlier, bend=0.0, shortening=np.ones(space.dimensions))  # it was noise
+    else:
+        found.shortening[free] = stepping.shortened(used, bends)
+        found = replace(found, bend=float(bends.max() * (found.shortening[free] < used).any()))
+    if (is_rough := bends > ROUGH * (3 if noise else 1)).any():
+        rough = listed(names[is_rough].tolist())
         return _without_errors(found, f"the residuals are not smooth in {rough}")
 
     directions = _free_directions(is_held, _binding(trials, moves, repair, steps, free))
-    # Each parameter in the unit that changes the residuals by one, so that none looks flat for it.
-    units = np.nan_to_num(1 / strengths, posinf=1.0)
-    directions = units[:, None] * np.linalg.qr(directions / units[:, None]).Q
-    reduced = np.asarray(np.linalg.qr(np.c_[slopes @ directions, residuals], mode="r"))
-    left, singular, axes = np.linalg.svd(reduced[:, :-1])
-    rank = int((singular > max(_FLAT, min(bends.max() ** 2, 1e-7))).sum())
-    if len(residuals) <= rank:
+    least = max(_FLAT, min(bends.max() ** 2, 1e-7))
+    fit = _solve(slopes, residuals, directions, doubts, least)
+    if (freedom := len(residuals) - len(fit.pull)) < 1:
         return _without_errors(found, "there are no more residuals than parameters")
 
-    deviation = math.sqrt(trials.values.item(0) / (len(residuals) - rank))
-    root = directions @ (axes[:rank].T / singular[:rank])  # of the covariance, for s = 1
-    spread = np.linalg.norm(root, axis=1)
-    is_flat = np.linalg.norm(directions @ axes[rank:].T, axis=1) > 1e-3 * units
-    errors = np.where(is_flat, np.inf, deviation * spread * steps[free])
+    deviation = math.sqrt(trials.values.item(0) / freedom)
+    root, covariance = fit.root, fit.root @ fit.root.T  # for s = 1
+    errors = np.where(fit.is_flat, np.inf, deviation * np.sqrt(covariance.diagonal()) * steps[free])
     errors[is_held] = np.nan
-    found.stderr[places[free]] = errors * np.where(space.logarithmic, np.exp(position), 1.0)[free]
-    unit_root = root / np.where(np.isfinite(errors), spread, np.nan)[:, None]
-    found.correlation[np.ix_(places[free], places[free])] = (unit_root @ unit_root.T).clip(-1, 1)
     found.reach[free] = np.fmax(3 * steps[free], np.fmin(_SAME * errors, 100 * steps[free]))
+    found.stderr[places[free]] = errors * np.where(space.logarithmic, np.exp(position), 1.0)[free]
+    found, has_error = replace(found, freedom=freedom), np.isfinite(errors)
 
-    pull = left[:, :rank].T @ reduced[:, -1]  # towards the minimum, where it is nothing
-    if np.linalg.norm(pull) > deviation and np.abs(root @ pull).max() > 1:
-        return replace(found, remark="The fit has not converged to a minimum.")
-    is_loose = (
-        errors > np.minimum(space.upper - space.lower, 1e3 * (space.span + abs(position)))[free]
+    wander = 2 * noise * math.sqrt(len(fit.pull) / len(residuals))
+    is_far = (np.abs(root @ fit.pull) * np.maximum(used, 1.0)).max() > 1
+    is_short = bool(np.linalg.norm(fit.pull) > deviation + wander and is_far)
+    is_exact = not (errors > 1e-3 * usual[free])[has_error].any()  # what is left is then smooth
+    remarks = ["The fit has not converged to a minimum."] * is_short
+    rest = residuals - fit.basis @ fit.pull
+    if not (is_short or is_exact) and correlated.are_correlated(fit.basis, rest):
+        plain, covariance = covariance, root @ correlated.covariance(fit.basis, rest) @ root.T
+        widening = np.fmax(np.sqrt(covariance.diagonal() / plain.diagonal()) / deviation, 1.0)
+        found, errors = replace(found, independent=found.stderr.copy()), errors * widening
+        found.stderr[places[free]] *= widening
+        remarks.append(_on_correlation(rest, widening[has_error].max()))
+    spread = np.where(has_error, np.sqrt(covariance.diagonal()), np.nan)
+    correlation = (covariance / spread / spread[:, None]).clip(-1, 1)
+    found.correlation[np.ix_(places[free], places[free])] = correlation
+
+    ranges = np.minimum(space.upper - space.lower, 1e3 * (space.span + abs(position)))[free]
+    if (is_loose := errors > ranges).any() and not is_short:
+        remarks.append(f"Not determined by the data: {listed(names[is_loose].tolist())}.")
+        remarks += [_HIDDEN_BY_NOISE if is_noisy else _HIDDEN_BY_ROUNDING] * fit.is_blurred
+    return replace(found, remark=" ".join(remarks))
+
+
+class _Solution(NamedTuple):
+    """Of the linear fit, in the directions that the data determine."""
+
+    root: Floats
+    """Of the covariance, for s = 1."""
+    basis: Floats
+    """For each direction, how the residuals change along it, with a length of 1."""
+    pull: Floats
+    """The residuals' parts along those. At the minimum there are none."""
+    is_flat: Mask
+    is_blurred: bool
+    """Whether noise may be why some parameter looks flat."""
+
+
+def _solve(
+    slopes: Floats, residuals: Floats, directions: Floats, doubts: Floats, least: float
+) -> _Solution:
+    # Each parameter in the unit that changes the residuals by one, so that none looks flat for it.
+    units = np.nan_to_num(1 / np.linalg.norm(slopes, axis=0), posinf=1.0)
+    directions = units[:, None] * np.linalg.qr(directions / units[:, None]).Q
+    _, singular, axes = np.linalg.svd(np.linalg.qr(slopes @ directions, mode="r"))
+    axes, singular = directions @ axes.T, np.r_[singular, np.zeros(len(axes) - len(singular))]
+    # Noise in the slopes adds to every singular value, and so would pass for information.
+    blurs = np.linalg.norm(axes * (doubts / units)[:, None], axis=0)
+    is_seen = singular > np.maximum(least, 1.7 * blurs)
+    blur = min(float(blurs[~is_seen].max(initial=0.0)), 1.0)
+    basis = slopes @ (axes[:, is_seen] / singular[is_seen])
+    root = axes[:, is_seen] / np.sqrt(singular**2 - blurs**2)[is_seen]
+    is_flat = np.linalg.norm(axes[:, ~is_seen], axis=1) > max(1e-3, 0.3 * blur) * units
+    return _Solution(root, basis, basis.T @ residuals, is_flat, blur > 0.01)
+
+
+def _on_correlation(residuals: Floats, widening: float) -> str:
+    alike = correlated.neighbours_correlation(residuals)
+    remark = (
+        f"The residuals are correlated, by {alike:.2f} between neighbours, so `stderr` is up to "
+        f"{widening:.1f} times `stderr_independent`."
     )
-    remark = f"Not determined by the data: {listed(names[is_loose].tolist())}."
-    return replace(found, remark=remark * bool(is_loose.any()))
+    is_smooth = len(residuals) * (1 - alike) < _FEW * (1 + alike) and alike > 0.7
+    return remark + _MISFIT * is_smooth
 
 
 def _without_errors(found: Uncertainty, cause: str) -> Uncertainty:
     return replace(found, remark=f"There are no standard errors, since {cause}.")
 
 
-def _bends(moves: Floats, changes: Floats) -> Floats:
-    """0 where the steps were uneven, or the residuals change alike in both directions."""
-    up, down = np.split(changes, 2)
-    is_even = np.abs(np.add(*np.split(moves, 2))).max(axis=1) < 1e-3
-    bends = np.linalg.norm(up + down, axis=1) / np.linalg.norm(up - down, axis=1)
-    return np.where(is_even & (bends < 1e4), bends, 0.0)
-
-
 def _binding(
     trials: Trials, moves: Floats, repair: Repair | None, steps: Floats, columns: Indices
 ) -> Floats:
     """The normals of the constraints that are equalities, or within a step of their limits."""
-    excess, feasibility = trials.excess, trials.judge.feasibility
-    normals = fitted_slopes(moves, np.nan_to_num(excess[1:] - excess[0], posinf=0.0, neginf=0.0))
-    if repair is not None and feasibility is not None:  # no trial has crossed these
-        normals[feasibility.kept] = (repair.slopes(trials.position[:1])[0] * steps)[:, columns]
+    excess, normals = trials.excess, constraint_slopes(trials, moves, repair, steps, columns)
     lengths = np.linalg.norm(normals, axis=1)
     binds = (trials.equality | (excess[0] > -0.01 * lengths)) & (lengths > 0)
     return normals[binds] / lengths[binds, None]  # type: ignore[no-any-return]

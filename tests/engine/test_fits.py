@@ -65,14 +65,15 @@ def test_a_line_has_the_textbook_errors_even_if_a_target_ends_the_run():
         **OPTIONS,
     )
     assert "target" in result.message
-    assert result.stderr == approx([line.intercept_stderr, line.stderr], rel=1e-5)
+    assert result.stderr_independent == approx([line.intercept_stderr, line.stderr], rel=1e-5)
     assert json.loads(result.to_json())["stderr"] == result.stderr.tolist()
 
 
 def test_a_parameter_on_a_bound_is_held_there():
     result = psokit.minimize(decay, SPACE | {"floor": (0.7, 5)}, **OPTIONS)
     _, stderr, _ = reference(lambda t, height, rate: model(t, height, rate, 0.7), [3, 1])
-    assert list(result.stderr.values()) == approx([*stderr, np.nan], rel=1e-3, nan_ok=True)
+    errors = list(result.stderr_independent.values())  # the bound leaves a smooth misfit
+    assert errors == approx([*stderr, np.nan], rel=1e-3, nan_ok=True)
     assert "On a bound: floor (lower)" in result.message
 
 
@@ -95,7 +96,8 @@ def test_an_equality_takes_a_direction_away(keep_feasible):
     )
     result = psokit.minimize(decay, SPACE, constraints=start, preset="adaptive", **OPTIONS)
     _, (height, rate), _ = reference(lambda t, h, rate: model(t, h, rate, 3.4 - h), [3, 1])
-    assert list(result.stderr.values()) == approx([height, rate, height], rel=1e-3)
+    errors = list(result.stderr_independent.values())  # the equality leaves a smooth misfit
+    assert errors == approx([height, rate, height], rel=1e-3)
     assert result.correlation[0, 2] == approx(-1)
 
 
