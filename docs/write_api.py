@@ -24,7 +24,7 @@ INTERNAL = {
     "Feasibility": "widths calibrate beyond_tolerance sizes_of_given sizes_after_given",
     "Judge": "signs widths expect",
     "Repair": "__init__ guard",
-    "Space": "lists codings is_array blocks has_ties matrix flat groups every_point on_bounds"
+    "Space": "lists codings is_array blocks has_ties matrix groups every_point on_bounds"
     " break_ties",
     "Swarm": "remember_position has_nan fade adopt",
     "Search": "run_compiled",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from psokit.api.functions import maximize, minimize, run
 from psokit.api.optimizer import Optimizer, Suggestion
+from psokit.api.profile import Profile, profile
 from psokit.api.sensitivity import sensitivity
 from psokit.arrays import Floats, Indices, Mask, Saved, State
 from psokit.config.algorithm import Algorithm
@@ -37,6 +38,7 @@ from psokit.problem.numbers import WrongCount
 from psokit.problem.objective import Objective
 from psokit.problem.outcome import Outcome
 from psokit.problem.repair import Repair
+from psokit.problem.rounding import residual_rounding, rounding_units
 from psokit.problem.space import Space
 from psokit.problem.table import Table
 from psokit.problem.trials import Trials
@@ -83,13 +85,13 @@ __all__ = [
     "Function", "History", "Indices", "Initializer", "Integer", "Interleaved", "Interrupted",
     "Judge", "Kernels", "Layer", "Mask", "Mutation", "Neighbours", "NewSwarm", "Objective",
     "ObjectiveError", "Once", "Opener", "Optimizer", "Outcome", "Parts", "Permutation",
-    "PluginError", "PsokitError", "Ranking", "Real", "RelativePath", "Repair", "Report", "Restart",
-    "Result", "Saved", "Schedule", "Search", "Searcher", "SetupError",
-    "Share", "Solver", "Space", "State",
-    "Status", "Stencil", "Strategy", "Subset", "Suggestion", "Swarm", "SwarmSearcher", "Table",
-    "Task", "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob", "WrongCount", "abandoned",
-    "are_single_precision", "best_first", "compare", "counted", "fitted_slopes", "forward_slopes",
-    "hookimpl", "import_extra", "listed", "load_results", "maximize", "minimize", "redact", "run",
+    "PluginError", "Profile", "PsokitError", "Ranking", "Real", "RelativePath", "Repair", "Report",
+    "Restart", "Result", "Saved", "Schedule", "Search", "Searcher", "SetupError", "Share", "Solver",
+    "Space", "State", "Status", "Stencil", "Strategy", "Subset", "Suggestion", "Swarm",
+    "SwarmSearcher", "Table", "Task", "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob",
+    "WrongCount", "abandoned", "are_single_precision", "best_first", "compare", "counted",
+    "fitted_slopes", "forward_slopes", "hookimpl", "import_extra", "listed", "load_results",
+    "maximize", "minimize", "profile", "redact", "residual_rounding", "rounding_units", "run",
     "sensitivity",
 ]  # fmt: skip
 

@@ -17,6 +17,7 @@ NEED_OPTIONS = {
     "chain": MEMBERS,
     "islands": MEMBERS,
     "bbob": {"function": 3, "dimensions": 3},
+    "profile": None,
     "python": None,
     "command": None,
 }

@@ -52,7 +52,8 @@ class Detection(Interleaved):
     def __init__(
         self, estimate: Estimate, open_main: Opener, waits: bool, particles: int, task: Task
     ) -> None:
-        super().__init__(task, estimate.rng, open_main, "noise-test")
+        self._shown = shown = {"max_iterations": task.now.max_iterations}
+        super().__init__(task, estimate.rng, lambda t: open_main(t.showing(shown)), "noise-test")
         self._estimate, self._waits, self._particles = estimate, waits, particles
         self._earlier: Trials | None = None  # usable results, while a test of them is to come
         self._rows: list[int] = []  # those of them that are still to be repeated
@@ -79,6 +80,7 @@ class Detection(Interleaved):
 
     def until_due(self) -> float:
         now = self.now
+        self._shown["max_iterations"] = now.max_iterations - self._own_iterations  # for descents
         if self._rows:
             is_due = self._patience <= 0 or now.best.key <= (0, self.now.target)
             return 0 if is_due and self.has_work() else math.inf

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from psokit.cli import by_hand, catalogue, scaffold, sensitivity, single, studies
+from psokit.cli import by_hand, catalogue, profile, scaffold, sensitivity, single, studies
 from psokit.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 _COMMANDS: dict[str, Callable[..., None]] = {
     "run": single.run,
+    "profile": profile.profile,
     "sensitivity": sensitivity.sensitivity,
     "suggest": by_hand.suggest,
     "observe": by_hand.observe,

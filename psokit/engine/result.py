@@ -163,7 +163,7 @@ class Result:
         return self.config.backend
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON, with no `args` or paths. A number that is not finite is None."""
+        """For JSON, with no `args`, paths or `residuals`. A number that is not finite is None."""
         history = self.history
         public = (name for name in self.__dataclass_fields__ if name[0] != "_")
         table = {name: getattr(self, name) for name in public} | {
@@ -173,6 +173,7 @@ class Result:
             },
             "history": {key: getattr(history, key) for key in ("evaluations", "fun", "violation")},
             "config": None,
+            "residuals": None,  # there may be millions
             "tables": {name: _columns(table) for name, table in self.tables.items()},
         }
         if self._front is not None:

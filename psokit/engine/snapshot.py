@@ -26,6 +26,7 @@ from psokit.search.protocol import Report
 from psokit.search.status import Best
 
 _REPORTED = ("stderr", "stderr_independent", "correlation", "residuals")
+_MOST_SAVED = 100_000  # residuals in a checkpoint
 
 
 @dataclass
@@ -132,5 +133,6 @@ def save_report(answer: Trials | None, report: Report) -> Saved:
     fields = {
         key: [*value] if getattr(value, "dtype", None) == np.object_ else value
         for key, value in report.fields.items()
+        if key != "residuals" or np.size(value) <= _MOST_SAVED
     }
     return {"answer": answer and answer.save(), "report": vars(report) | {"fields": fields}}

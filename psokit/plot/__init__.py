@@ -7,7 +7,17 @@ import_extra("matplotlib", "report")
 from psokit.plot.animation import animate  # noqa: E402
 from psokit.plot.curves import convergence, diversity  # noqa: E402
 from psokit.plot.findings import residuals, sensitivity  # noqa: E402
+from psokit.plot.profile import profiles  # noqa: E402
 from psokit.plot.trade_off import front  # noqa: E402
 from psokit.plot.variables import parameters  # noqa: E402
 
-__all__ = ["animate", "convergence", "diversity", "front", "parameters", "residuals", "sensitivity"]
+__all__ = [
+    "animate",
+    "convergence",
+    "diversity",
+    "front",
+    "parameters",
+    "profiles",
+    "residuals",
+    "sensitivity",
+]

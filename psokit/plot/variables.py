@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from matplotlib.figure import Figure
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, suggest
 from psokit.plot.curves import drawable, first_objective, scale_for, space_of
-from psokit.plot.style import COLOURS, tidy
+from psokit.plot.style import COLOURS, panels_of, tidy
 from psokit.problem.columns import variable_columns
 from psokit.problem.table import as_text
 from psokit.problem.variables import Choice, Permutation, Subset, Variable
@@ -37,17 +36,7 @@ def parameters(
     chosen = [index for index in indices if has_panel(space.variables[index])][:MOST_PANELS]
     if not chosen:
         raise ConfigError("only a single number or choice can be drawn", "names")
-    across = min(len(chosen), 4)
-    down = math.ceil(len(chosen) / across)
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure(layout="constrained")
-    figure.set_size_inches(max(2.8 * across, 7), 2.4 * down + 0.5)
-    grid = figure.subplots(down, across, sharey=True, squeeze=False)
-    panels = list(grid.flat)
-    for unused in panels[len(chosen) :]:
-        unused.remove()
+    figure, panels = panels_of(len(chosen), figure, sharey=True)
 
     column, sign = first_objective(result)
     value, feasible = drawable(table[column]), table["feasible"]
@@ -72,19 +61,19 @@ def parameters(
         for label, group, style in groups:
             if len(group):
                 dots = {"alpha": 0.5, "linewidths": 0, "rasterized": True, "clip_on": False} | style
-                axes.scatter(places[group], value[group], label=label, **dots)
+                axes.scatter(places[group], value[group], label=label, **dots)  # type: ignore[arg-type]
         if len(unusable):
             marks: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "rasterized": True}
             axes.plot(places[unusable], np.ones(len(unusable)), "k|", label="no value", **marks)
         axes.set_xlabel(known[index], parse_math=False)
         tidy(axes)
     scale_for(panels[0], np.sort(value[rows])[:: -int(sign)], 1e-4)
-    for axes in grid[:, 0]:
+    for axes in panels[::4]:
         axes.set_ylabel("value" if column == "fun" else column, parse_math=False)
     figure.legend(
         *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
     )
-    return panels[: len(chosen)]
+    return panels
 
 
 def has_panel(variable: Variable) -> bool:

@@ -20,6 +20,7 @@ from psokit.problem import projection
 from psokit.problem.checks import Check
 from psokit.problem.differences import forward_slopes, secant_slopes
 from psokit.problem.guard import Guard
+from psokit.problem.rounding import rounding_units
 from psokit.problem.space import Space
 
 _ANCHORS = 32
@@ -38,6 +39,10 @@ class Repair:
         self._space, self._is_real = space, space.levels == 0
         sample = self._sample(_ANCHORS, rng)
         self.guard = Guard(checks, space, skips, sample)
+        values = self.guard.values(sample)  # if they are rounded, differences need longer steps
+        units = rounding_units(values.reshape(1, -1)).reshape(values.shape)
+        coarse = np.median(np.nan_to_num(units / np.abs(values)), axis=0).max()
+        self._difference = max(_STEP, 3 * math.sqrt(coarse))
         self._matrix, self._is_linear = self._linear_part(sample)
         self._is_curved = bool((self.guard.limits.equality & ~self._is_linear).any())
         self._anchors = self._find_anchors(sample if x0 is None else np.vstack((x0, sample)), rng)
@@ -96,7 +101,8 @@ class Repair:
         if not of_curves or self._is_linear.all():
             return np.broadcast_to(self._matrix, (len(points), *self._matrix.shape))
         columns = np.flatnonzero(self._is_real)
-        local = forward_slopes(self.guard.values, points, values, columns, self._space, _STEP)
+        step = self._difference
+        local = forward_slopes(self.guard.values, points, values, columns, self._space, step)
         return np.where(self._is_linear[:, None], self._matrix, local)
 
     def _project(self, points: Floats, onto_curves: bool) -> Mask:

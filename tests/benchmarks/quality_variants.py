@@ -38,7 +38,7 @@ def solve(task: Task, counter: Counter, preset="adaptive", **options) -> None:
                 raise
     else:
         result = psokit.minimize(residuals, space, residuals=True, seed=task.seed, **options)
-        stderr = np.nan if result.stderr is None else result.stderr
+        stderr = np.nan if result.stderr is None else result.stderr_independent
         counter.stderr_miss = float(np.abs(stderr / task.stderr - 1).max())
 
 

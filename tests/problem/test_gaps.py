@@ -25,7 +25,8 @@ def with_gaps(a, k):
 def check(result):
     right, covariance = curve_fit(decay, T, Y, [1, 1], nan_policy="omit")
     assert [*result.x.values()] == pytest.approx(right, rel=1e-5)
-    assert [*result.stderr.values()] == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-3)
+    errors = [*result.stderr_independent.values()]  # these draws happen to be correlated
+    assert errors == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-3)
     assert "2 residuals of 50 had no value at any point, and so were left out: 7, 20." in (
         result.message
     )
@@ -94,4 +95,5 @@ def test_a_complex_residual_counts_as_its_two_parts(vectorized):
     )
     covariance = np.linalg.inv(right.jac.T @ right.jac) * 2 * right.cost / (78 - 2)
     assert result.fun == pytest.approx(2 * right.cost, rel=1e-8)
-    assert [*result.stderr.values()] == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-3)
+    errors = [*result.stderr_independent.values()]  # these draws happen to be correlated
+    assert errors == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-3)
