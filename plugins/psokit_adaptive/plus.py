@@ -25,7 +25,7 @@ def canonical_plus(
 ) -> dict[str, Any]:
     """The default: the textbook swarm, and then `adaptive` if `max_evaluations` is given."""
     if objectives > 1:
-        return pareto(variables, budget, objectives, workers)
+        return pareto(variables, budget, objectives)
     fresh = {"hope": 0.05}
     near_best = {"hope": 0.05, "size": 0.5, "start": "near-best", "radius": [0.005, 0.1]}
     # A descent's own time is far above a swarm's, which shows where the objective is cheap.
@@ -47,6 +47,8 @@ def canonical_plus(
     fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
     particles = min(fitting, _TEXTBOOK)
     opening = budget and _hand_over(variables, budget, particles, residuals, space)
+    if opening and workers > 1:
+        opening["workers"] = 1  # or `adaptive` would suit its swarms to them
     return {"particles": particles, "opening": opening, "restart": restart, "noisy": "auto"}
 
 

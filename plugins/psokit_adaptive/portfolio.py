@@ -111,6 +111,12 @@ class Portfolio(psokit.Restart):
         le=1e6,
         description="No swarm has more than this many times the particles of the first.",
     )
+    multiple: int | None = Field(
+        default=None,
+        ge=1,
+        exclude_if=lambda value: value is None,  # so that stored studies keep their configs
+        description="Later swarms have a multiple of this many particles, to fill as many workers.",
+    )
     under_noise: int | None = Field(
         default=None,
         ge=0,
@@ -178,6 +184,7 @@ class Portfolio(psokit.Restart):
                 endings.of_settling(swarm, record, role.hope)[0] if left > 0 else Ending.STALLED
             )
             size = math.ceil(_LAST + (role.size * state["first_size"].item() - _LAST) * left)
+            size = self._rounded(size)
             if ending is None and size <= 0.9 * swarm.particles:  # a new swarm takes time to make
                 return psokit.NewSwarm(alternative=role.alternative, keep=swarm.order[:size])
         elif role.tries is None:
@@ -210,6 +217,10 @@ class Portfolio(psokit.Restart):
                 return _follow_up(point + stride, radius, swarm, state, rng)
         return self._next_turn(swarm, state, rng)
 
+    def _rounded(self, size: float) -> int:
+        multiple = self.multiple or 1
+        return multiple * max(round(size / multiple), 1)
+
     def _against_noise(
         self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
     ) -> psokit.NewSwarm | None:
@@ -222,6 +233,7 @@ class Portfolio(psokit.Restart):
         is_small = 2 * swarm.particles < size and endings.is_in_noise(swarm)
         if (is_suited and not is_small) or size < _FEWEST:
             return None
+        size = self._rounded(size)
         state["role"][()], state["noisy_at"] = 0, state["begun_at"].copy()
         radius = 3 * (swarm.position.std(axis=0) / swarm.span).mean()
         centre = swarm.best_position.mean(axis=0).clip(swarm.lower, swarm.upper)
@@ -243,7 +255,7 @@ class Portfolio(psokit.Restart):
         state["sizes"][index] = size * role.growth
         if role.life is None:
             size = min(size, max(left / (_LIFE * math.sqrt(swarm.dimensions)), first_size))
-        particles = max(round(size), min(_FEWEST, first_size))
+        particles = self._rounded(max(size, min(_FEWEST, first_size)))
         best = self.descents.best_position(state) if self.descents else state["record_position"]
         position = _place(role, particles, swarm, best, rng)
         return psokit.NewSwarm(particles, role.alternative, position)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 import psokit
+from psokit_adaptive.descents import Descents
 from psokit_adaptive.learned_axes import MOST_CORRELATED
-from psokit_models import opening
+from psokit_adaptive.portfolio import Portfolio
+from psokit_models import opening, swarm_for
 from psokit_pareto import pareto
 
 # The run's own rule is quick and greedy. Later swarms may use these instead, by index.
@@ -32,7 +34,7 @@ def adaptive(
     is_modelled = not residuals and not (space is not None and space.arranged.any())
     model = opening(d, budget, workers, _MOST_MODELLED * is_modelled)
     if space is not None and space.arranged.sum() >= np.clip(space.numeric.sum(), 5, 10):
-        return _for_arrangements(space, budget) | {"opening": model}
+        return _for_arrangements(space, budget, workers) | {"opening": model}
     first, *others = _roles(d)
     restart: dict[str, Any] = {
         "name": "portfolio",
@@ -54,14 +56,30 @@ def adaptive(
     }
     if space is not None:
         _fit_discrete(options, space, budget)
+    _fit_workers(options, workers, budget)
     return options
 
 
-def _for_arrangements(space: psokit.Space, budget: int | None) -> dict[str, Any]:
+def _fit_workers(options: dict[str, Any], workers: int, budget: int | None) -> None:
+    """With many workers, every swarm gets a particle for each, or several."""
+    particles, multiple = swarm_for(options["particles"], workers, budget)
+    if multiple == 1:
+        return
+    restart, growth = options["restart"], particles / options["particles"]
+    options["particles"], restart["multiple"] = particles, multiple
+    restart["max_growth"] = max(Portfolio().max_growth / growth, 1)
+    for role in restart["roles"]:  # those that were large are no larger for it
+        role["size"] = max(role.get("size", 1.0) / growth, 1.0)
+    if restart["descents"] is not None:  # they use few of the workers, so get no more rounds
+        usual = Descents(**restart["descents"])
+        restart["descents"] |= {"share": usual.share / growth, "least": usual.least / growth}
+
+
+def _for_arrangements(space: psokit.Space, budget: int | None, workers: int) -> dict[str, Any]:
     # The more changes there are to try within the budget, the less time there is for going uphill.
     warmth = min(max(0.045 * (budget or math.inf) / int(space.arranged.sum()) ** 3, 0.006), 0.03)
     return {
-        "particles": 6,
+        "particles": swarm_for(6, workers, budget)[0],
         "velocity": {"name": "annealing", "warmth": [warmth, warmth / 15]},
         "polish": {"share": 0.3} if (space.levels == 0).any() else False,
         "noisy": "auto",

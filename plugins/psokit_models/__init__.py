@@ -1,10 +1,10 @@
 """A search for budgets that are too small for a swarm: the swarm flies on a model instead."""
 
 import psokit
-from psokit_models.budgets import opening
+from psokit_models.budgets import opening, swarm_for
 from psokit_models.model_swarm import ModelSwarm
 
-__all__ = ["ModelSwarm", "opening"]
+__all__ = ["ModelSwarm", "opening", "swarm_for"]
 
 
 @psokit.hookimpl

@@ -17,6 +17,7 @@ from psokit_models.search import PROBE, SCATTERED, STEP, Candidates, ModelSearch
 _VAST = 1e-6  # a point's size, as a share of a range that dwarfs it
 _MOST_NEWS = 8  # results that count towards the effort for one model
 _RIVALS = 0.3  # the share of the probes that go to other categories
+_FEW = 5  # a larger batch's failures all tell of one region, so they count as only this many
 _CLOSE = 2.5  # deviations of the noise, within which two costs are not told apart
 
 
@@ -36,7 +37,7 @@ class BestSearch(ModelSearch):
         self._since = len(self._points)
         self._centre = -1
         self._is_new = True  # until its first model
-        self._failures = 0  # in a row
+        self._failures = 0.0  # in a row
         self._proposed = 0  # from the present model
         self._landscape: Landscape | None = None
 
@@ -91,13 +92,17 @@ class BestSearch(ModelSearch):
         self._landscape, self._proposed, self._region.axes = None, 0, self._next_axes
         self._noise = self.task.now.noise
         violation = self._trials.violation
+        if self._centre >= 0 and violation[self._centre] == math.inf:  # its value was a marker
+            row, key = self._trials[self._since :].first()
+            self._centre = self._since + row if key[0] < math.inf else -1
+        weight = _FEW / max(sum(map(bool, lengths)) + len(self._out), _FEW)
         for row, length in enumerate(lengths, len(violation) - len(lengths)):
-            self._weigh(row, length, violation)
+            self._weigh(row, length, violation, weight)
         patience = 6 * self._cube.size + 20
         if self._region.radius < LEAST_RADIUS or self._failures > patience:
             self._begin()
 
-    def _weigh(self, row: int, length: float, violation: psokit.Floats) -> None:
+    def _weigh(self, row: int, length: float, violation: psokit.Floats, weight: float) -> None:
         """Move the centre, or else shrink the region, for one new trial."""
         cost, centre = self._trials.cost, self._centre
         new = violation.item(row), cost.item(row)
@@ -112,9 +117,9 @@ class BestSearch(ModelSearch):
             if length > 0:
                 self._region.gain(length)
         elif length:
-            self._failures += 1
-            if new[1] < math.inf or self._failures % 4 == 0:  # it is seldom the model's fault
-                self._region.fail(abs(length))
+            self._failures += weight
+            if new[1] < math.inf or self._failures % 4 < 1:  # it is seldom the model's fault
+                self._region.fail(abs(length), weight)
 
     def save(self) -> psokit.Saved:
         return super().save() | {

@@ -35,6 +35,12 @@ class Cube:
         is_active = space.active(positions)[:, space.owners]
         return np.where(is_active, points, 0.5 * space.numeric)
 
+    def as_written(self, positions: psokit.Floats) -> psokit.Floats:
+        """As `points`, but a number may lie beyond its bounds, or between its steps."""
+        space = self.space
+        is_number = space.numeric & space.active(positions)[:, space.owners]
+        return np.where(is_number, self._shares(positions), self.points(positions))
+
     def rounded(self, points: psokit.Floats) -> psokit.Floats:
         """The points that these stand for, within the bounds."""
         points = np.minimum(np.maximum(points, self.lower), self.upper)

@@ -18,6 +18,7 @@ from psokit_models.region import Region
 OwnModel = Callable[[psokit.Floats, psokit.Floats], Callable[[psokit.Floats], ArrayLike]]
 
 _MOST_NEIGHBOURS = 300
+_FURTHEST = 5.0  # ranges beyond the space, from where a trial says nothing about it
 
 
 class Aim(NamedTuple):
@@ -30,8 +31,12 @@ class Aim(NamedTuple):
 class Fitter:
     """It remembers the settings that suited the last model, and how far to keep from each limit."""
 
-    def __init__(self, cube: Cube, model: OwnModel | None, rng: Generator) -> None:
+    def __init__(
+        self, cube: Cube, outside: psokit.Trials | None, model: OwnModel | None, rng: Generator
+    ) -> None:
         self._cube, self._model, self._rng = cube, model, rng
+        self.outside = outside and _instructive(outside, cube)
+        """Trials from beyond the space. Only the models see them, so none is ever a centre."""
         self._settings = np.tile(FIRST_SETTINGS, (2, 1))  # for the cost, and for the constraints
         self._margins = np.zeros(1)
 
@@ -59,6 +64,10 @@ class Fitter:
         """
         from scipy.spatial.distance import cdist
 
+        inside = len(points)
+        if self.outside:
+            trials = psokit.Trials.join([trials, self.outside])
+            points = np.vstack((points, self._cube.as_written(self.outside.position)))
         size, here, inverse = self._cube.size, points[centre], np.linalg.inv(region.axes)
         offsets = (points - here) @ inverse
         distances = np.linalg.norm(offsets, axis=1)
@@ -76,10 +85,12 @@ class Fitter:
         terms = (size + 1) * (size + 2) / 2  # of a quadratic
         count = int(np.clip(0.4 * len(points), 1.4 * terms, 2.2 * terms)) + 2 * size
         count = min(max(count, 150 * is_noisy), _MOST_NEIGHBOURS)
-        near = order[is_usable[order]][:count]
+        has_cost = is_usable | (np.arange(len(points)) >= inside)  # they may lack only excesses
+        near, constrained = (order[mask[order]][:count] for mask in (has_cost, is_usable))
         extent = math.sqrt((distances[near[1:]] ** 2).mean()) or 1.0
 
-        def fitted(values: psokit.Floats, are_excesses: bool) -> Predict:
+        def fitted(table: psokit.Floats, near: psokit.Indices, are_excesses: bool) -> Predict:
+            values = table[near]
             if self._model is not None:
                 return _fitted_by(self._model, offsets[near] / extent, values)
             process = Process(
@@ -88,10 +99,11 @@ class Fitter:
             tries = int(np.clip(600 / len(near), 2, 12)) * effort
             return process.fit(self._settings[int(are_excesses)], tries, self._rng)
 
-        models = [fitted(cost[near, None], False)]
+        models = [fitted(cost[:, None], near, False)]
         if excess.shape[1]:
-            models.append(fitted(excess[near], True))
+            models.append(fitted(excess, constrained, True))
 
+        order = order[order < inside]
         around = order[: 2 * count]
         has_failed = ~is_usable[around]
         if wall := wall_between(offsets[around] / extent, has_failed):
@@ -116,6 +128,14 @@ class Fitter:
 
     def load(self, saved: psokit.Saved) -> None:
         self._settings, self._margins = saved["settings"].copy(), saved["margins"]
+
+
+def _instructive(outside: psokit.Trials, cube: Cube) -> psokit.Trials:
+    """The nearest that have a value, and each point once."""
+    points, rows = np.unique(cube.as_written(outside.position), axis=0, return_index=True)
+    beyond = np.abs(points - points.clip(cube.lower, cube.upper)).max(axis=1)
+    is_usable = np.isfinite(outside.outliers_as_failures().cost[rows]) & (beyond <= _FURTHEST)
+    return outside[rows[is_usable][beyond[is_usable].argsort(kind="stable")[:_MOST_NEIGHBOURS]]]
 
 
 def _limits(trials: psokit.Trials) -> tuple[psokit.Floats, psokit.Mask]:

@@ -47,8 +47,8 @@ class Region:
         elif length < _MIDDLE:
             self._shrink(_QUICKLY)
 
-    def fail(self, length: float) -> None:
-        self._shrink(_QUICKLY if length < _MIDDLE else _SLOWLY)
+    def fail(self, length: float, weight: float) -> None:
+        self._shrink((_QUICKLY if length < _MIDDLE else _SLOWLY) ** weight)
 
     def _shrink(self, factor: float) -> None:
         self.radius = max(self.radius * factor ** min(1, 3 / len(self.axes)), self.least)

@@ -32,8 +32,9 @@ class ModelSearch(psokit.BatchSearch):
         super().__init__(task, rng)
         self._batch = batch
         self._cube = Cube(task.space)
-        self._fitter = Fitter(self._cube, model, rng)
-        self._trials = psokit.Trials(0, np.empty((0, task.dimensions)), task.judge).fail()
+        self._fitter = Fitter(self._cube, task.outside, model, rng)
+        self._told = psokit.Trials.none(task.dimensions, task.judge)
+        self._trials = self._told  # the same, but a huge number that marks a failure is a failure
         self._points = self._design = self._trials.position
         self._keys: set[bytes] = set()
         self._out: dict[bytes, tuple[psokit.Floats, float]] = {}
@@ -71,7 +72,9 @@ class ModelSearch(psokit.BatchSearch):
 
     def _still_to_scatter(self) -> int:
         size, choices = self._cube.size, int((~self.task.space.numeric).sum())
-        wanted = size // 2 + 1 if self._since else 2 * size + 2
+        least = size // 2 + 1
+        first = max(2 * size + 2 - len(self._fitter.outside or ()), least)
+        wanted = least if self._since else first
         # Each category is sampled enough before the search settles on any.
         for_choices = min(10 * choices, 30 + 2 * size, int(0.45 * (self.task.budget or 1000)))
         wanted = max(wanted, for_choices)
@@ -133,13 +136,14 @@ class ModelSearch(psokit.BatchSearch):
                 lengths.append(length)
         new = trials[np.array(rows, dtype=np.intp)]
         new.info = new.residuals = None
-        self._trials = psokit.Trials.join([self._trials, new])
+        self._told = psokit.Trials.join([self._told, new])
+        self._trials = self._told.outliers_as_failures()
         self._points = np.vstack((self._points, self._cube.points(new.position)))
         self._learn(lengths)
 
     def save(self) -> psokit.Saved:
         return super().save() | {
-            "trials": self._trials.save(),
+            "trials": self._told.save(),
             "design": self._design,
             "out": [(position.tolist(), length) for position, length in self._out.values()],
             "fitter": self._fitter.save(),
@@ -149,7 +153,8 @@ class ModelSearch(psokit.BatchSearch):
     def load(self, saved: psokit.Saved) -> None:
         super().load(saved)
         keys = self.task.space.keys
-        self._trials = psokit.Trials.load(saved["trials"], self.task.judge)
+        self._told = psokit.Trials.load(saved["trials"], self.task.judge)
+        self._trials = self._told.outliers_as_failures()
         self._points = self._cube.points(self._trials.position)
         self._keys = set(keys(self._trials.position))
         self._out = {keys(np.array([x]))[0]: (np.array(x), length) for x, length in saved["out"]}

@@ -70,7 +70,7 @@ class ByDirection(psokit.Ranking):
         progress = swarm.progress_if_known
         if progress is None:
             progress = swarm.evaluations / (swarm.evaluations + _UNHURRIED)
-        violation = _violation(pool, state, progress)
+        violation = np.where(psokit.outliers(pool.costs), np.inf, _violation(pool, state, progress))
         feasible = violation == 0
         scores = np.empty((count, 2 * count))
         scores[:] = 1e100 * (1 + np.minimum(violation, 1e100))

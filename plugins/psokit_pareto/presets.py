@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from psokit_models import opening
+from psokit_models import opening, swarm_for
 
 _MOST_PARTICLES, _MOST_MODELLED = 300, 500
 
@@ -15,6 +15,7 @@ def pareto(
     # Few particles converge sooner, and all that they pass on the way fills the front.
     wanted = 13 * objectives * math.sqrt((budget or 40_000) / 10_000)
     particles = round(min(max(wanted, 2 * objectives), _MOST_PARTICLES))
+    particles, _ = swarm_for(particles, workers, budget)
     return {
         "particles": particles,
         "ranking": "by-direction",

@@ -164,3 +164,49 @@ def test_a_users_own_model_takes_its_place():
 def test_an_order_is_refused():
     with pytest.raises(psokit.ConfigError, match="an order or a subset cannot be modelled"):
         psokit.minimize(sum, psokit.Permutation(5), opening="model-swarm")
+
+
+def beyond_the_box(objective, **options):
+    """Trials of which none lies within -1 to 2."""
+    options |= {"preset": "random-search", "max_evaluations": 40, "seed": 1}
+    return psokit.minimize(objective, [(2.5, 6), *[(-5, 5)] * 3], **options).trials
+
+
+@pytest.mark.parametrize("preset", ["adaptive", "canonical-plus"])
+def test_it_learns_from_rows_outside_the_space(preset):
+    options = {"preset": preset, "max_evaluations": 30, "seed": 1}
+    taught = psokit.minimize(valley, [(-1, 2)] * 4, known=beyond_the_box(valley), **options)
+    assert taught.fun < 1e-3 * psokit.minimize(valley, [(-1, 2)] * 4, **options).fun
+
+
+def test_better_rows_outside_the_space_teach_it_under_constraints_and_do_not_hold_it():
+    def shifted(x):
+        return valley(x - [2, 0, 0, 0])
+
+    options = {"constraints": [Constraint(np.sum, upper=5)]}
+    best = solve(shifted, [(-1, 2)] * 4, 100, **options).fun
+    known = solve(shifted, [(2.5, 6), *[(-5, 5)] * 3], 40).trials
+    assert min(known["fun"]) < 0.1 * best
+    taught, alone = (solve(shifted, [(-1, 2)] * 4, 14, known=k, **options) for k in (known, None))
+    assert taught.feasible and taught.fun - best < 0.5 * (alone.fun - best)
+
+
+def test_a_front_learns_from_rows_outside_the_space():
+    def goals(x):
+        return [valley(x) / 100, sphere(x)]
+
+    taught, alone = (
+        solve(goals, [(-1, 2)] * 4, 20, objectives=2, known=known).hypervolume([2, 7])
+        for known in (beyond_the_box(goals, objectives=2), None)
+    )
+    assert taught > 1.02 * alone
+
+
+def test_a_large_batch_gains_more_in_a_round_than_a_small_one():
+    def after_ten_rounds(batch):
+        return solve(bent, [(-5, 5)] * 4, 10 * batch, opening={"batch": batch}).fun
+
+    def bent(x):
+        return valley(x + 0.03 * (x[::-1] - 1.3) ** 2)
+
+    assert after_ten_rounds(40) < 0.1 * after_ten_rounds(16)
