@@ -37,6 +37,7 @@ from psokit.problem.judge import Judge
 from psokit.problem.numbers import WrongCount
 from psokit.problem.objective import Objective
 from psokit.problem.outcome import Outcome
+from psokit.problem.outliers import outliers
 from psokit.problem.repair import Repair
 from psokit.problem.rounding import residual_rounding, rounding_units
 from psokit.problem.space import Space
@@ -91,8 +92,8 @@ __all__ = [
     "SwarmSearcher", "Table", "Task", "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob",
     "WrongCount", "abandoned", "are_single_precision", "best_first", "compare", "counted",
     "fitted_slopes", "forward_slopes", "hookimpl", "import_extra", "listed", "load_results",
-    "maximize", "minimize", "profile", "redact", "residual_rounding", "rounding_units", "run",
-    "sensitivity",
+    "maximize", "minimize", "outliers", "profile", "redact", "residual_rounding", "rounding_units",
+    "run", "sensitivity",
 ]  # fmt: skip
 
 

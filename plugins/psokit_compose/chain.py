@@ -33,6 +33,9 @@ class Chain(Combination):
     until_noise: bool = Field(
         default=False, description="As an opening, end it once there is noise."
     )
+    workers: int | None = Field(
+        default=None, ge=1, description="How many its members plan for; by default, the run's."
+    )
 
     @model_validator(mode="after")
     def _has_a_share_for_each(self) -> Self:
@@ -133,6 +136,6 @@ class _Chain(psokit.Turns):
         if not self._best:
             return None
         whole = psokit.Trials.join(self._best)
-        whole = whole[whole.cost < math.inf]
+        whole = whole[whole.outliers_as_failures().cost < math.inf]
         self._best = [whole[whole.order[:_MOST_KNOWN]]]
         return self._best[0] or None

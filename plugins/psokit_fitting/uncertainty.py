@@ -13,7 +13,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psokit import Floats, Indices, Mask, Repair, Space, Stencil, Trials, fitted_slopes, listed
+from psokit import (
+    Floats,
+    Indices,
+    Mask,
+    Repair,
+    Space,
+    Stencil,
+    Trials,
+    fitted_slopes,
+    listed,
+    outliers,
+)
 from psokit_fitting import correlated
 from psokit_fitting import steps as stepping
 from psokit_fitting.linear import constraint_slopes
@@ -105,7 +116,7 @@ def measure(
     )
     if not len(free):
         return found
-    if trials.residuals is None or not np.isfinite(trials.residuals).all():
+    if trials.residuals is None or _has_failed(trials.residuals):
         return _without_errors(found, "the objective failed just beside the best point")
 
     size = 1 + 2 * len(free)
@@ -220,6 +231,11 @@ def _on_correlation(residuals: Floats, widening: float) -> str:
     )
     is_smooth = len(residuals) * (1 - alike) < _FEW * (1 + alike) and alike > 0.7
     return remark + _MISFIT * is_smooth
+
+
+def _has_failed(residuals: Floats) -> bool:
+    sizes = np.abs(residuals).max(axis=1)
+    return bool((~np.isfinite(sizes) | outliers(sizes)).any())
 
 
 def _without_errors(found: Uncertainty, cause: str) -> Uncertainty:

@@ -115,6 +115,8 @@ class _Residuals:
         def usable(points: psokit.Floats) -> psokit.Floats:
             if (residuals := self._residuals(points)) is None:
                 raise Exhausted
+            is_marked = psokit.outliers(np.abs(np.vstack((self._latest, residuals))).max(axis=1))
+            residuals = np.where(is_marked[1:, None], np.nan, residuals)
             if not self._is_exact:
                 units.append(psokit.residual_rounding(np.vstack((values, residuals))))
             return residuals

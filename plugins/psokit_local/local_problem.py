@@ -108,6 +108,8 @@ class LocalProblem:
     def _around(self, steps: psokit.Floats) -> tuple[list[bytes], psokit.Floats]:
         """The keys and the functions at a stencil."""
         table = self._table(keys := self._visit(steps))
+        for column in table.T:
+            column[psokit.outliers(column)] = np.nan
         if self.rounding.any():
             self._changes.append(np.add(*np.split(np.abs(table[1:] - table[0]), 2)))
         return keys, table

@@ -152,7 +152,9 @@ class Detection(Interleaved):
                 if again and row in self._rows:
                     self._rows.remove(row)
                     self._judge(earlier, row, again[:1])
-        elif not self._tests and (usable := trials[np.isfinite(trials.cost)]):
+        elif not self._tests and (
+            usable := trials[np.isfinite(trials.outliers_as_failures().cost)]
+        ):
             self._earlier, self._rows = usable, [usable.first()[0]]
             self._patience = int(self._waits)
 
@@ -160,7 +162,8 @@ class Detection(Interleaved):
         estimate, table, (fresh,) = self._estimate, np.array(earlier.rows()), np.array(again.rows())
         if self._spread is None:
             self._spread = _spread(table, row)
-        is_usable = np.isfinite(again.cost[0]) and len(fresh) == table.shape[1]
+        pair = Trials.join([earlier[row : row + 1], again]).outliers_as_failures()
+        is_usable = np.isfinite(pair.cost).all() and len(fresh) == table.shape[1]
         if is_usable and _is_noise(table[row], fresh, self._spread):
             estimate.noise, self._rows = 0.0, []
             if earlier.judge.count == 1:

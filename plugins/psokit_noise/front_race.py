@@ -48,7 +48,7 @@ class FrontRace(BatchSearch):
         return np.resize(points, (size, self.task.dimensions))
 
     def learn(self, trials: Trials) -> None:
-        usable = trials[trials.cost < np.inf]
+        usable = trials[trials.outliers_as_failures().cost < np.inf]
         self._left, self._rounds = self._left - len(trials), self._rounds - 1
         if self._rounds >= 0:
             usable.info = None

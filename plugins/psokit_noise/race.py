@@ -59,6 +59,7 @@ class Race(BatchSearch):
 
     def learn(self, trials: Trials) -> None:
         self._left -= len(trials)
+        trials = Trials.join([self._raced, trials]).outliers_as_failures()[len(self._raced) :]
         if len(self._points) == 1:
             self._conclude(trials[trials.cost < np.inf])
             return

@@ -75,7 +75,7 @@ class Resampling(Interleaved):
         estimate, best, self._best = self._estimate, self._best, self.now.best
         if (name and estimate.noise is None) or name == self.guest:
             return
-        usable = trials[np.isfinite(trials.cost)]
+        usable = trials[np.isfinite(trials.outliers_as_failures().cost)]
         if not name and estimate.noise is None and best.key[1] < math.inf:
             self._keep_if_repeated(best.as_trials(trials.judge), usable)
         if usable:

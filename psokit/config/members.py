@@ -142,7 +142,7 @@ def _with_members(registry: Registry, searcher: Searcher, task: Task, workers: i
         swarm = _resolve_swarm(registry, searcher, base, replace(task, x0=None))
         descents = _choose_polish(registry, searcher.descents, DEFAULT_POLISH, task)
         return swarm.model_copy(update={"descents": descents if swarm.restart else None})
-    places = count()
+    places, workers = count(), getattr(searcher, "workers", None) or workers
 
     def resolved(member: Any, key: str) -> Any:
         if isinstance(member, list | tuple):

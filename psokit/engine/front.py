@@ -16,6 +16,7 @@ from psokit.arrays import Floats, Indices, Saved
 from psokit.engine.trial_log import tabulate
 from psokit.problem.dominance import is_undominated, quick_hypervolume
 from psokit.problem.judge import Judge
+from psokit.problem.outliers import outliers
 from psokit.problem.space import Space
 from psokit.problem.table import Table
 from psokit.problem.trials import Packed, Trials
@@ -42,8 +43,10 @@ class Front:
         self._measured: tuple[Trials | None, float] = None, 0.0
 
     def add(self, trials: Trials, evaluations: int) -> bool:
-        if self._reference is None and (usable := trials[trials.cost < np.inf]):
-            self._reference = _beyond(usable.costs)
+        if self._reference is None:
+            costs = trials.costs[trials.cost < np.inf]
+            if len(costs := costs[~outliers(costs)]):
+                self._reference = _beyond(costs)
         self._waiting.append(trials.packed())
         growth = _SIFTING if self._judge.count <= 3 else _SLOW_SIFTING
         if not self._stages or evaluations >= growth * self._stages[-1][0]:

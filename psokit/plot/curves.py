@@ -11,6 +11,7 @@ from psokit.errors import ConfigError
 from psokit.plot.style import axes_or_new, tidy
 from psokit.problem.columns import objective_columns
 from psokit.problem.notation import read_variables
+from psokit.problem.outliers import outliers
 from psokit.problem.space import Space
 
 _LARGEST = 1e100
@@ -22,6 +23,8 @@ def convergence(result: Result, ax: Axes | None = None, **style: Any) -> Axes:
     values = np.where(
         (history.violation == 0) & np.isfinite(history.fun), drawable(history.fun), np.nan
     )
+    if not result.config.objectives:
+        values[outliers(first_objective(result)[1] * values)] = np.nan
     style.setdefault("drawstyle", "steps-post")
     ax.plot(history.evaluations, values, **style)
     ax.set(xlabel="evaluations", ylabel="hypervolume" if result.config.objectives else "best value")

@@ -14,6 +14,7 @@ from psokit.errors import ConfigError, suggest
 from psokit.plot.curves import drawable, first_objective, scale_for, space_of
 from psokit.plot.style import COLOURS, panels_of, tidy
 from psokit.problem.columns import variable_columns
+from psokit.problem.outliers import outliers
 from psokit.problem.table import as_text
 from psokit.problem.variables import Choice, Permutation, Subset, Variable
 
@@ -40,6 +41,7 @@ def parameters(
 
     column, sign = first_objective(result)
     value, feasible = drawable(table[column]), table["feasible"]
+    value[outliers(sign * table[column])] = np.nan
     rows = np.flatnonzero(np.isfinite(value))
     if len(rows) > _MOST_DOTS:  # the early ones cover the ranges
         rows = rows[np.unique(np.geomspace(1, len(rows), 2 * _MOST_DOTS).astype(np.intp)) - 1]

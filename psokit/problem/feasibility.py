@@ -13,6 +13,7 @@ import numpy as np
 
 from psokit.arrays import Floats
 from psokit.problem.constraints import Constraint
+from psokit.problem.outliers import outliers
 
 RELATIVE_TOLERANCE = 1e-6
 _ROUNDING = 1e-12
@@ -82,8 +83,9 @@ class Feasibility:
 
     @staticmethod
     def typical_sizes(excess: Floats) -> Floats:
-        """The median size of each column, leaving out zeros and infinities."""
+        """The median size of each column, leaving out zeros, infinities and outliers."""
         sizes = [column[np.isfinite(column) & (column > 0)] for column in np.abs(excess).T]
+        sizes = [size[~outliers(size)] for size in sizes]
         return np.array([np.median(size) if size.size else 1.0 for size in sizes])
 
     def sizes_of_given(self, excess: Floats) -> Floats:

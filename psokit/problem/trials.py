@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from psokit.arrays import Floats, Indices, Mask, Saved
 from psokit.problem import comparing, dominance
 from psokit.problem.judge import Judge
+from psokit.problem.outliers import outliers
 
 _NO_VALUES = np.empty((0, 1))
 _NO_CAUSES: Mapping[int, str] = {}
@@ -243,6 +244,13 @@ class Trials:
         """A copy to tell to a search that did not ask for them."""
         twin = self.copy()
         twin.source = "given"
+        return twin
+
+    def outliers_as_failures(self) -> Trials:
+        """The same, with no value where a cost or a broken constraint is among the `outliers`."""
+        excess, twin = self.excess, self.copy()
+        misses = np.where(self.equality, np.abs(excess), excess)
+        twin.values[outliers(self.costs) | outliers(misses)] = np.nan
         return twin
 
     def with_results(self, results: Trials) -> Trials:
