@@ -41,7 +41,7 @@ def minimize(
     direction: Literal["minimize", "maximize"] = "minimize",
     objectives: int | Sequence[str] | Mapping[str, str] | None = None,
     residuals: bool = False,
-    gradient: Callable[..., Any] | bool = False,
+    gradient: Callable[..., Any] | bool | None = None,
     plugins: Sequence[str] = (),
     preset: str | None = None,
     searcher: str | dict[str, Any] | Searcher | None = None,

@@ -250,7 +250,7 @@ class Optimizer:
         if options.keys() & options_for(Role.BUDGET):
             left_out |= {*options_for(Role.BUDGET)}
         saved = {key: value for key, value in stored.config.items() if key not in left_out}
-        saved["gradient"] = stored.config.get("gradient") is True
+        saved["gradient"] = stored.config.get("gradient") is True or None
         saved["preset"] = stored.earlier.preset["name"]
         offered = stored.earlier.preset["options"]  # the run may have gone without these
         optional = ("restart", "opening", "polish")

@@ -168,10 +168,9 @@ class Config(Algorithm):
     residuals: bool = option(
         "The objective returns a vector, and its cost is the sum of squares.", _DEFINITION, False
     )
-    gradient: bool | Function = option(
+    gradient: bool | Function | None = option(
         "A function with the objective's arguments, or true if its `Outcome` has the gradient.",
         Role.PROBLEM | Role.TRUSTED,
-        False,
     )
     plugins: tuple[str, ...] = option(
         "Modules or .py files that register strategies.", Role.TRUSTED, ()

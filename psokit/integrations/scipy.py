@@ -48,7 +48,7 @@ def pso(
         space,
         x0=start,
         args=args,
-        gradient=jac or False,
+        gradient=jac,
         constraints=[_constraint(entry) for entry in listed if entry is not None],
         callback=None if callback is None else _callback(callback, stops),
         **{_SCIPY_NAMES.get(key, key): value for key, value in options.items()},
