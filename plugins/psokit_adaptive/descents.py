@@ -46,8 +46,9 @@ class Descents(BaseModel):
         default=None,
         ge=1,
         description="None starts at random once this many in a row have found nothing better, or "
-        "two have ended at the best point again.",
+        "`returns` have ended at the best point again.",
     )
+    returns: int = Field(default=2, ge=1, description="See `patience`.")
 
     def start(self, swarm: psokit.Swarm) -> psokit.State:
         has_x0 = swarm.given and not self.after
@@ -122,7 +123,7 @@ class Descents(BaseModel):
                 state["next_start"], state["is_paused"] = state["descents_position"][None], False
                 state["next_reach"] = _X0_REACH
             is_done = self.patience and (
-                state["vain_descents"] >= self.patience or state["returns"] > 1
+                state["vain_descents"] >= self.patience or state["returns"] >= self.returns
             )
             if is_done and not len(state["next_start"]):
                 return None

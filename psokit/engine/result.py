@@ -16,6 +16,7 @@ from psokit.arrays import Floats
 from psokit.config.model import Config
 from psokit.engine.front import FrontSoFar
 from psokit.engine.history import History
+from psokit.engine.optima import OptimaSoFar
 from psokit.engine.picking import for_each_objective, picked_row
 from psokit.engine.trial_log import LoggedTrials
 from psokit.errors import ConfigError
@@ -90,6 +91,7 @@ class Result:
     """Further findings of the searcher, by name."""
     _trials: LoggedTrials
     _front: FrontSoFar | None
+    _optima: OptimaSoFar
     _origin: object
 
     @classmethod
@@ -116,6 +118,14 @@ class Result:
     def front(self) -> Table:
         """Every feasible point that no other dominates, from the best in the first objective."""
         return self._with_origin(self._own_front().table())
+
+    @cached_property
+    def optima(self) -> Table:
+        """The answer, and then each other optimum that the run has confirmed, from best to worst.
+
+        It has no rows if the answer is infeasible, or if there are several objectives.
+        """
+        return self._with_origin(self._optima.table())
 
     def _with_origin(self, table: Table) -> Table:
         table.origin = self._origin
@@ -178,6 +188,8 @@ class Result:
         }
         if self._front is not None:
             table["front"] = _columns(self.front)
+        else:
+            table["optima"] = _columns(self.optima)
         # Large arguments would take long to write out, only to be dropped.
         config = self.config.model_copy(update={"args": (0,) * bool(self.config.args)}).to_dict()
         return _finite(plain(table)) | {"config": shareable_config(config)}  # type: ignore[no-any-return]

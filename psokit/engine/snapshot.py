@@ -13,6 +13,7 @@ from psokit.arrays import Floats, Saved
 from psokit.config.model import Config
 from psokit.engine.front import FrontSoFar
 from psokit.engine.history import History
+from psokit.engine.optima import OptimaSoFar
 from psokit.engine.result import FailedPoint, Failures, Result, about_point
 from psokit.engine.stopping import Stop
 from psokit.engine.trial_log import LoggedTrials
@@ -22,11 +23,13 @@ from psokit.problem.judge import Judge
 from psokit.problem.space import Space
 from psokit.problem.table import Table
 from psokit.problem.trials import Trials
+from psokit.search.findings import Findings
 from psokit.search.protocol import Report
 from psokit.search.status import Best
 
 _REPORTED = ("stderr", "stderr_independent", "correlation", "residuals")
 _MOST_SAVED = 100_000  # residuals in a checkpoint
+_NOTHING = Findings()
 
 
 @dataclass
@@ -48,6 +51,7 @@ class Snapshot:
     report: Report
     preset: str | None
     origin: object
+    findings: Findings = _NOTHING
 
     def deferred(self) -> Result:
         """A result that is worked out only if more than its counts and its history are read."""
@@ -60,7 +64,10 @@ class Snapshot:
         usable = cost < math.inf
         feasible = violation == 0 if usable else not self.judge.has_constraints
         where = self._on_front() or self._on_bounds(best) * (usable and stop.sound)
-        sentences = self._complaint(best), stop.message, report.remark, where
+        # Under noise no end of a search is exact, and no two costs can be told apart.
+        is_exact = report.noise is None and not self.is_estimate
+        optima = OptimaSoFar(space, self.judge, best, self.findings if is_exact else _NOTHING)
+        sentences = self._complaint(best), stop.message, optima.remark(), report.remark, where
         examples = (FailedPoint(space.point(x), cause) for x, cause in self.failures)
         reported: dict[str, Any] = {name: report.fields.get(name) for name in _REPORTED}
         return Result(
@@ -81,6 +88,7 @@ class Snapshot:
             config=self.config,
             _trials=self.trials,
             _front=self.front,
+            _optima=optima,
             _origin=self.origin,
         )
 

@@ -17,6 +17,7 @@ from psokit.problem.constraints import without_code
 from psokit.problem.notation import read_variables
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
+from psokit.search.findings import Findings
 from psokit.search.protocol import Report
 from psokit.storage.changes import origin_of
 from psokit.storage.checkpoint import read_checkpoint, reading
@@ -64,7 +65,9 @@ def read_run(place: Path) -> StoredRun:
         answer, report = saved["report"]["answer"], Report(**saved["report"]["report"])
         answer, preset = answer and Trials.load(answer, ledger.judge), stored.earlier.preset
         names = preset_that_ran(preset), saved["shared"]["members"]
-        result = ledger.snapshot(iterations, stop, answer, report, *names).result()
+        snapshot = ledger.snapshot(iterations, stop, answer, report, *names)
+        snapshot.findings = Findings.load(saved["shared"].get("findings"))
+        result = snapshot.result()
     out = 0 if later else pending.missing
     return StoredRun(
         result, options, space, ledger.witnesses(), out, stop != stopping.RUNNING, origin

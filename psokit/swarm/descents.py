@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,19 +14,27 @@ from psokit.arrays import Saved
 from psokit.errors import counted
 from psokit.problem.trials import Trials
 from psokit.search.blame import blame
+from psokit.search.findings import Optimum, is_sound
+from psokit.search.optima import Confirmation, Optima, one_of
 from psokit.search.protocol import Report, Search
 from psokit.search.searcher import Searcher
+from psokit.search.status import Best
 from psokit.search.task import Task
 from psokit.search.turns import Turns
 from psokit.swarm.search import SwarmSearch
 from psokit.swarm.strategies import Descent
 
-SWARM, DESCENT = "swarm", "descent"
+SWARM, DESCENT, CONFIRMATION = "swarm", "descent", "confirmation"
+_SHARE = 0.04  # of the evaluations, the most that confirmations may take
 
 
 class WithDescents(Turns):
-    """With no `local_search`, or under noise, each descent ends at once."""
+    """With no `local_search`, or under noise, each descent ends at once.
 
+    Where the swarms and descents have ended at several equally good points, it confirms those.
+    """
+
+    keeps = ("_ends", "_look_at")
     usual = SWARM
 
     def __init__(
@@ -38,19 +47,31 @@ class WithDescents(Turns):
         super().__init__(task, rng)
         self._open_swarm, self._local_search = open_swarm, local_search
         self._descent: Descent | None = None
+        self._ends: list[Trials] = []  # its first trial, and its best
+        self._optima, self._now = Optima(task), task.now
+        # Ties are common early on, and most are beaten later.
+        self._look_at = 100 if task.budget is None else task.budget // 2
+        # The evaluations without which a confirmation would hardly end.
+        self._least = (task.dimensions + 1) * (5 if task.has_residuals else task.dimensions + 4)
         self.begin(SWARM)
 
     def open_member(self, name: str, **start: Any) -> Search:
         if name == SWARM:
             self._swarm = self._open_swarm()
             return self._swarm
+        rng = self.task.shared.generators["descent"]
+        if name == CONFIRMATION:
+            return Confirmation(self.task.for_member(name), rng, self._local_search, **start)
         assert self._local_search is not None
         task = self.task.for_member(self._local_search.name, known=None, **start)
-        return self._local_search.open_checked(task, self.task.shared.generators["descent"])
+        return self._local_search.open_checked(task, rng)
 
     def ask(self, room: float) -> Trials | None:
-        if self.task.now.is_ending:
+        if self._now.is_ending:
             return None
+        trials = self._confirm(room) if self._now.evaluations >= self._look_at else None
+        if trials is not None and (trials or not self.awaits(CONFIRMATION)):
+            return trials
         trials = self._descend(room) if self._descent else None
         if trials is not None and (trials or not self.awaits(DESCENT)):
             return trials
@@ -65,6 +86,36 @@ class WithDescents(Turns):
         if trials or (trials := self._descend(room)) is not None:
             return trials
         return swarm.ask(room, may_restart=False)
+
+    def _confirm(self, room: float) -> Trials | None:
+        now, optima = self._now, self._optima
+        while self._descent is None or CONFIRMATION in self.members:
+            total = now.evaluations if now.max_evaluations == math.inf else now.max_evaluations
+            most = min(_SHARE * total - optima.effort, self._swarm.room_for_descent())
+            if isinstance(confirmation := self.members.get(CONFIRMATION), Confirmation):
+                most -= sum(confirmation.spent.values())
+                if most >= 1 and now.noise is None:
+                    trials = self.ask_member(CONFIRMATION, min(room, int(most)))
+                    if trials is not None:
+                        self._swarm.count_descent(trials.size)
+                        return trials
+                confirmation.finish()
+                self.end(CONFIRMATION)
+            elif most >= self._least and (rivals := self._rivals()):
+                point = min(rivals, key=lambda each: each.checks)
+                self.begin(
+                    CONFIRMATION, **optima.plan(point, self.task.shared.generators["descent"])
+                )
+            else:
+                self._look_at = now.evaluations + now.evaluations // 16 + 1
+                break
+        return None
+
+    def _rivals(self) -> list[Optimum]:
+        # An order has too many neighbours, and its ties are mostly one tour from other starts.
+        can_decide = self._local_search is not None or self.task.levels.all()
+        is_useful = can_decide and self._now.noise is None and not self.task.space.arranged.any()
+        return self._optima.rivals() if is_useful else []
 
     def _descend(self, room: float) -> Trials | None:
         most = self._swarm.room_for_descent()
@@ -82,6 +133,8 @@ class WithDescents(Turns):
             descent.position = trials.position[-1].copy()
             row, key = trials.first()
             if key < descent.best:
+                first = self._ends[0] if self._ends else one_of(trials, 0)
+                self._ends = [first, one_of(trials, row)]
                 descent.best, descent.best_position = key, trials.position[row].copy()
             if not (self.awaits(DESCENT) or self._watch(descent)):
                 self._end_descent()
@@ -89,6 +142,9 @@ class WithDescents(Turns):
     def _end_descent(self) -> None:
         self.end(DESCENT)
         descent, self._descent = self._descent, None
+        ends, self._ends = [Best.of(each, 0) for each in self._ends], []
+        if ends and is_sound(ends[1]):
+            self._optima.add(ends[1], ends[0])
         if descent is not None:
             descent.has_ended = True
             self._watch(descent)
@@ -102,7 +158,7 @@ class WithDescents(Turns):
             blame(swarm.restart, error)
 
     def report(self) -> Report:
-        spent = self.spent.get(DESCENT, 0)
+        spent = sum(self.spent.values())
         return Report(f"Local searches took {counted(spent, 'evaluation')}." * bool(spent))
 
     def save(self) -> Saved:

@@ -12,8 +12,11 @@ from psokit.arrays import Floats, Indices, Saved, State
 from psokit.problem.trials import Trials
 from psokit.search.blame import blame, blaming
 from psokit.search.compiled import CompiledIterations, CompiledOrder
+from psokit.search.findings import is_sound
+from psokit.search.optima import Optima
 from psokit.search.protocol import BatchSearch
 from psokit.search.searcher import as_state
+from psokit.search.status import Best
 from psokit.search.task import Task
 from psokit.swarm.asynchronous import Asynchronous
 from psokit.swarm.motion import Motion
@@ -185,6 +188,10 @@ class SwarmSearch(BatchSearch):
         old, self._credit = self._motion, 0
         with blaming(self.restart):
             particles, alternative, keep = self._read(order)
+        if not len(keep):
+            bests = self.swarm.bests
+            if is_sound(best := Best.of(bests, bests.first()[0])):
+                Optima(self.task).add(best)
         motion = self._new_swarm(particles, alternative)
         if len(keep):
             motion.follow(old, keep, order.position)
