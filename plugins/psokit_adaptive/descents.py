@@ -46,9 +46,8 @@ class Descents(BaseModel):
         default=None,
         ge=1,
         description="None starts at random once this many in a row have found nothing better, or "
-        "`returns` have ended at the best point again.",
+        "a seventh as many, and two at least, have ended at the best point again.",
     )
-    returns: int = Field(default=2, ge=1, description="See `patience`.")
 
     def start(self, swarm: psokit.Swarm) -> psokit.State:
         has_x0 = swarm.given and not self.after
@@ -123,7 +122,8 @@ class Descents(BaseModel):
                 state["next_start"], state["is_paused"] = state["descents_position"][None], False
                 state["next_reach"] = _X0_REACH
             is_done = self.patience and (
-                state["vain_descents"] >= self.patience or state["returns"] >= self.returns
+                state["vain_descents"] >= self.patience
+                or state["returns"] >= max(self.patience // 7, 2)
             )
             if is_done and not len(state["next_start"]):
                 return None

@@ -15,7 +15,9 @@ from psokit import Floats, Indices, Mask, State
 MOST_MODELLED = 5  # variables
 _SPARE = 3  # points beyond a quadratic's coefficients, by which its error shows
 _FAIR, _EXACT = 0.1, 0.01  # a model's error, as a share of the deviation of the costs
-_MOST_ELONGATED = 100.0  # the ratio of a bowl's axes, beyond which it may be a flat valley
+# A flat valley that bends looks like a bowl too, but one whose condition grows as the sample
+# shrinks. So a bowl's is under the first limit, and under the second over the sample's size.
+_CONDITION, _BEND = 1e4, 0.003
 
 
 def population(d: int, growth: float) -> int:
@@ -30,7 +32,7 @@ def started(mean: Floats, size: Floats) -> State:
         "mean": mean,
         "axes": size[:, None, None] * np.eye(d),
         "path": np.zeros((count, d)),
-        "is_bowl": np.zeros(count, dtype=bool),
+        "is_bowl": np.zeros(count, dtype=bool),  # whether a model has shown an isolated minimum
     }
 
 
@@ -55,7 +57,7 @@ def _rates(count: int, d: int) -> tuple[Floats, float, float, float, float]:
     return weights, mass, (mass + 2) / (d + mass + 5), of_one, of_all
 
 
-def advance(state: State, normal: Floats, order: Indices, cost: Floats, is_smooth: Mask) -> None:
+def adapt(state: State, normal: Floats, order: Indices, cost: Floats, is_smooth: Mask) -> None:
     """Learn from one generation. `order` has each strategy's points from best to worst."""
     _, count, d = normal.shape
     weights, mass, of_path, of_one, of_all = _rates(count, d)
@@ -71,14 +73,14 @@ def advance(state: State, normal: Floats, order: Indices, cost: Floats, is_smoot
     gain = of_path / (1 + of_path) * (np.linalg.norm(path, axis=1) / expected - 1)
     change *= np.exp(np.minimum(gain, 0.5))[:, None, None]
 
-    state["is_bowl"][:] = False
     if d <= MOST_MODELLED and is_smooth.any():
         rows, newton, shape, error = _models(normal, cost, np.flatnonzero(is_smooth))
         step[rows], path[rows] = newton, 0.0
         change[rows] = shape * np.clip(3 * error, 0.02, 0.5)[:, None, None]
         if len(exact := rows[error < _EXACT]):
             axes = np.linalg.svd(state["axes"][exact] @ change[exact], compute_uv=False)
-            state["is_bowl"][exact] = axes[:, 0] < _MOST_ELONGATED * axes[:, -1]
+            most = np.minimum(_CONDITION, _BEND / deviations(state)[exact].max(axis=1))
+            state["is_bowl"][exact] |= axes[:, 0] < np.sqrt(most) * axes[:, -1]
     state["mean"] = state["mean"] + (state["axes"] @ step[:, :, None])[:, :, 0]
     state["axes"], state["path"] = state["axes"] @ change, path
 

@@ -17,7 +17,8 @@ _HOPE = 10  # times its spread, by which a search may be behind the best
 _CLOSE = 0.01  # the size under which a search is taken to end at a known optimum within its reach
 _COARSE = 1e-3  # of each range: the size at which a confirmation's descent takes over
 _KINK = 1e-8  # a search that converges only at a smaller size has found no slope to follow
-_OFFSET, _BACK = 1e4, 1e-3  # a second search starts so many sizes away, and must come this near
+# A second search then starts this far away, or else nearer, and must come back to this share.
+_OFFSET, _LEAST, _BACK = 1e-4, 5e-6, 1e-3
 
 
 class Refining(psokit.BatchSearch):
@@ -69,10 +70,10 @@ class Refining(psokit.BatchSearch):
 
     def repeated(self) -> Floats:
         """The points that second searches are to come back to."""
-        return self.firsts.position[self.state.get("offset", np.empty(0)) > 0]
+        return self.firsts.position[self.state.get("offset", np.empty(0)) > 0]  # type: ignore[no-any-return]
 
     def _scaled(self, position: Floats) -> Floats:
-        return (position - self.task.range_low) / self.task.span  # type: ignore[no-any-return]
+        return (position - self.task.range_low) / self.task.span
 
     def propose(self) -> Floats:
         task = self.task
@@ -109,7 +110,7 @@ class Refining(psokit.BatchSearch):
         with np.errstate(invalid="ignore"):
             spread = np.nan_to_num(np.abs(level[:, 1] - cost[rows, top]), nan=np.inf, posinf=np.inf)
             is_smooth = np.isfinite(cost.sum(axis=1)) & (spread > 0) & ~violation.any(axis=1)
-        evolution.advance(state, normal, order, cost, is_smooth & ~task.levels.any())
+        evolution.adapt(state, normal, order, cost, is_smooth & ~task.levels.any())
         state["mean"] = state["mean"].clip(self._scaled(task.lower), self._scaled(task.upper))
         self.lesser += size * int(state["is_lesser"].sum())
         self._review(spread, size)
@@ -126,7 +127,7 @@ class Refining(psokit.BatchSearch):
         is_converged = spread <= _CONVERGED * self.scale + 1e-14 * np.abs(cost)
         if d > evolution.MOST_MODELLED:  # where it is smooth, slopes are quicker from here on
             is_converged |= (spread <= _NEARLY * self.scale) & (sizes > 1e-5)
-        if task.judge.has_constraints or task.levels.any():
+        if is_handed_on := task.judge.has_constraints or task.levels.any():
             is_converged |= sizes < _COARSE
         is_converged = np.where(is_second, sizes < 0.3 * _BACK * state["offset"], is_converged)
         has_stalled = state["stall"] > 10 + 30 * d / population
@@ -139,24 +140,24 @@ class Refining(psokit.BatchSearch):
         self.bests, self.firsts = bests[stays], firsts[stays]
         for row in np.flatnonzero(has_ended).tolist():
             best, size, offset = Best.of(bests, row), sizes.item(row), state["offset"].item(row)
+            # A stray point in another valley may be its best, and is no optimum.
+            first, last = self._scaled(np.array([firsts.position[row], bests.position[row]]))
+            gap = np.abs(state["mean"][row] - ([first, last] if offset else last)).max()
             if offset:
-                gap = np.abs(state["mean"][row] - self._scaled(firsts.position[row])).max()
-                self._optima.add(best, is_isolated=gap <= _BACK * offset)
+                is_back = bool(gap <= _BACK * offset and is_converged[row])
+                if self._optima.add(best, is_isolated=is_back) and not is_back and offset > _LEAST:
+                    self._repeat(firsts[row : row + 1], offset / 10)
                 continue
-            is_bowl = bool(state["is_bowl"][row] and is_converged[row] and size < 1e-5)
+            is_bowl = bool(state["is_bowl"][row] and max(size, gap) < _OFFSET)
             point = self._optima.add(best, Best.of(firsts, row), is_bowl)
             if point is not None and best.key <= (0, self._optima.limit()):
                 self.gained_at = task.now.evaluations
-            if (
-                point is not None
-                and not point.is_confirmed
-                and 0 < size < _KINK
-                and not best.key[0]
-            ):
-                way, step = self.rng.standard_normal((1, d)), max(_OFFSET * size, 1e-12)
-                self.start(
-                    bests[row : row + 1], np.array([step / 2]), step * way / np.abs(way).max()
-                )
+            if point is not None and not point.is_confirmed and size < _KINK and not is_handed_on:
+                self._repeat(bests[row : row + 1], _OFFSET)
+
+    def _repeat(self, end: Trials, offset: float) -> None:
+        way = self.rng.standard_normal((1, self.task.dimensions))
+        self.start(end, np.array([offset / 2]), offset * way / np.abs(way).max())
 
     def _is_hopeless(self, spread: Floats) -> Mask:
         """Whether its costs differ by far less than they are behind the best.

@@ -106,8 +106,11 @@ class _Niching(psokit.Turns):
         if quiet > _PATIENCE * seeding.size:
             seeding.give_up()
 
+        is_late = task.now.left < min(self._longest_confirmation, task.now.evaluations / 4)
+        if is_late and not len(refining.known):  # a search is ahead, and would not end in time
+            self._optima.add(task.now.best)
         parts = self._confirm(at_once)
-        if any(parts) and task.now.left < self._longest_confirmation:
+        if is_late and any(parts):
             return psokit.Trials.join([*filter(None, parts)])  # no other search could still count
         for source, most in ((crossing, _MOST_AT_ONCE), (seeding, at_once)):
             if source.seeds and (free := most - refining.running) > 0:

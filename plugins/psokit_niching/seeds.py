@@ -79,6 +79,10 @@ class Seeding(Lookout):
         """Whether its next batch is a new sample."""
         return not self._tested and self._next >= len(self._sample or ())
 
+    @property
+    def wants_residuals(self) -> bool:
+        return self.rounds == 1 and self._sample is None  # only to count them
+
     def give_up(self) -> None:
         self._sample = self._tested = self.seeds = None
         self.sizes = self.sizes[:0]
@@ -160,6 +164,7 @@ class Seeding(Lookout):
 
     def _select(self, trials: Trials) -> None:
         usable = trials[trials.order[: np.count_nonzero(np.isfinite(trials.cost))]]
+        psokit.Optima(self.task).count_residuals(usable)
         usable.residuals = None
         share = _SHARE if self.rounds <= _EARLY_ROUNDS else _LATER_SHARE
         self._sample = usable[: math.ceil(share * len(trials))]

@@ -67,6 +67,12 @@ class Optima:
         best = self._task.now.best
         return self._found.limit(best.key[1]) if is_sound(best) else math.inf
 
+    def count_residuals(self, trials: Trials) -> None:
+        """Show it any trials of a fit that have residuals, which `limit` depends on."""
+        if trials.residuals is not None and not self._found.freedom:
+            count = np.isfinite(trials.residuals).sum(axis=1).max(initial=0)
+            self._update(freedom=max(int(count - (self._space.levels == 0).sum()), 0))
+
     def add(
         self, end: Best, start: Best | None = None, is_isolated: bool = False
     ) -> Optimum | None:
@@ -133,10 +139,8 @@ class Optima:
         points.sort(key=lambda each: each.best.key)
         confirmed = [each for each in points if each.is_confirmed][:_MOST_CONFIRMED]
         others = [each for each in points if not each.is_confirmed][:_MOST_OTHERS]
-        count = self._task.judge.residual_count
-        freedom = count - int((self._space.levels == 0).sum()) if count else self._found.freedom
         kept = sorted(confirmed + others, key=lambda each: each.best.key)
-        self._update(points=(*kept,), freedom=freedom)
+        self._update(points=(*kept,))
 
     def doubtful(self, limit: float = math.inf) -> list[Optimum]:
         """The points up to this cost that a `Confirmation` may yet decide on."""

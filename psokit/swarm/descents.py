@@ -32,6 +32,7 @@ class WithDescents(Turns):
     """With no `local_search`, or under noise, each descent ends at once.
 
     Where the swarms and descents have ended at several equally good points, it confirms those.
+    A plan that orders no descents gets none of that either.
     """
 
     keeps = ("_ends", "_look_at")
@@ -49,8 +50,7 @@ class WithDescents(Turns):
         self._descent: Descent | None = None
         self._ends: list[Trials] = []  # its first trial, and its best
         self._optima, self._now = Optima(task), task.now
-        # Ties are common early on, and most are beaten later.
-        self._look_at = 100 if task.budget is None else task.budget // 2
+        self._look_at = math.inf  # the evaluations at which it next looks for ties
         # The evaluations without which a confirmation would hardly end.
         self._least = (task.dimensions + 1) * (5 if task.has_residuals else task.dimensions + 4)
         self.begin(SWARM)
@@ -79,6 +79,8 @@ class WithDescents(Turns):
         if (order := swarm.descent) is None:
             return trials
         self._end_descent()
+        if self._look_at == math.inf:  # ties are common early on, and most are beaten later
+            self._look_at = (self.task.budget or 0) // 2
         swarm.descent, self._descent = None, replace(order, start=np.array(order.start, float))
         if self._local_search is not None:
             x0 = self._descent.start.clip(self.task.lower, self.task.upper)[None]
@@ -129,6 +131,7 @@ class WithDescents(Turns):
     def learn(self, name: str, trials: Trials) -> None:
         if name == DESCENT and (descent := self._descent) is not None:
             self._swarm.count_descent(0)
+            self._optima.count_residuals(trials)
             descent.evaluations += trials.size
             descent.position = trials.position[-1].copy()
             row, key = trials.first()
