@@ -97,7 +97,7 @@ class Refining(psokit.BatchSearch):
         rows = np.arange(count)
         top, middle = order[:, 0], order[:, size // 2]
         pool = Trials.join([self.bests, trials[rows * size + top]])
-        pool.residuals = None
+        pool.residuals = pool.gradients = None
         is_better = np.lexsort((pool.cost.reshape(2, -1).T, pool.violation.reshape(2, -1).T))[:, 0]
         self.bests = pool[rows + count * is_better]
         level = np.column_stack((violation[rows, middle], cost[rows, middle]))

@@ -45,7 +45,7 @@ class Lookout(psokit.BatchSearch):
         """The optima that are as good as the best. Its owner sets them before each `ask`."""
 
     def offer(self, seeds: Trials, sizes: Floats) -> None:
-        seeds.residuals = None
+        seeds.residuals = seeds.gradients = None
         self.seeds = Trials.join([self.seeds, seeds]) if self.seeds else seeds
         self.sizes = np.append(self.sizes, sizes)
 
@@ -165,7 +165,7 @@ class Seeding(Lookout):
     def _select(self, trials: Trials) -> None:
         usable = trials[trials.order[: np.count_nonzero(np.isfinite(trials.cost))]]
         psokit.Optima(self.task).count_residuals(usable)
-        usable.residuals = None
+        usable.residuals = usable.gradients = None
         share = _SHARE if self.rounds <= _EARLY_ROUNDS else _LATER_SHARE
         self._sample = usable[: math.ceil(share * len(trials))]
         if usable:

@@ -207,9 +207,7 @@ class Optima:
         self._with_start(Optimum(end), start)
         if end is point.best or self.has_returned(point, start, end):
             self._confirm(point, _preferred(point.best, end), loose if loose.any() else None)
-        elif _AWAY * step <= gap < math.inf and self._is_level(
-            point, start, end, min(gap / step, 1)
-        ):
+        elif _AWAY * step <= gap < math.inf and self._is_level(point, start, end, gap / step):
             moves = drift > np.minimum(1e-3 * min(step, gap), offset / 2)
             self._confirm(point, point.best, loose | moves)
         else:
@@ -225,7 +223,7 @@ class Optima:
         self._update(effort=self._found.effort + spent * (1 if is_decided else 3))
 
     def _is_level(self, point: Optimum, start: Best, end: Best, share: float) -> bool:
-        rise = abs(start.key[1] - point.cost) * share**2
+        rise = abs(start.key[1] - point.cost) * min(share, 1) ** 2
         slack = _FLAT[self._task.judge.has_constraints] * rise + 1e-13 * abs(point.cost)
         is_level = abs(end.key[1] - point.cost) <= slack < math.inf
         return bool(is_level and is_sound(end) and is_sound(point.best))
@@ -250,7 +248,7 @@ class Optima:
 def one_of(trials: Trials, row: int) -> Trials:
     """A copy that is small enough to keep."""
     own = trials[row : row + 1].copy()
-    own.residuals = None
+    own.residuals = own.gradients = None
     return own
 
 
