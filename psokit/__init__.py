@@ -47,7 +47,9 @@ from psokit.problem.variables import Binary, Choice, Integer, Permutation, Real,
 from psokit.redaction import redact
 from psokit.search.checked import Once
 from psokit.search.compiled import CompiledIterations, CompiledOrder
+from psokit.search.findings import Optimum
 from psokit.search.interleaved import Interleaved
+from psokit.search.optima import Confirmation, Optima
 from psokit.search.protocol import BatchSearch, Report, Search
 from psokit.search.searcher import Searcher
 from psokit.search.share import Share
@@ -82,18 +84,18 @@ if TYPE_CHECKING:
 __all__ = [
     "Algorithm", "Backend", "BareCall", "BatchSearch", "Best", "Binary", "Boundary", "Call",
     "Calling", "Choice", "Coefficient", "CompiledIterations", "CompiledOrder", "Config",
-    "ConfigError", "Constraint", "Descent", "Evaluate", "Failures", "Feasibility", "Floats",
-    "Function", "History", "Indices", "Initializer", "Integer", "Interleaved", "Interrupted",
-    "Judge", "Kernels", "Layer", "Mask", "Mutation", "Neighbours", "NewSwarm", "Objective",
-    "ObjectiveError", "Once", "Opener", "Optimizer", "Outcome", "Parts", "Permutation",
-    "PluginError", "Profile", "PsokitError", "Ranking", "Real", "RelativePath", "Repair", "Report",
-    "Restart", "Result", "Saved", "Schedule", "Search", "Searcher", "SetupError", "Share", "Solver",
-    "Space", "State", "Status", "Stencil", "Strategy", "Subset", "Suggestion", "Swarm",
-    "SwarmSearcher", "Table", "Task", "Topology", "Trials", "Turns", "VelocityRule", "WindowsJob",
-    "WrongCount", "abandoned", "are_single_precision", "best_first", "compare", "counted",
-    "fitted_slopes", "forward_slopes", "hookimpl", "import_extra", "listed", "load_results",
-    "maximize", "minimize", "outliers", "profile", "redact", "residual_rounding", "rounding_units",
-    "run", "sensitivity",
+    "ConfigError", "Confirmation", "Constraint", "Descent", "Evaluate", "Failures", "Feasibility",
+    "Floats", "Function", "History", "Indices", "Initializer", "Integer", "Interleaved",
+    "Interrupted", "Judge", "Kernels", "Layer", "Mask", "Mutation", "Neighbours", "NewSwarm",
+    "Objective", "ObjectiveError", "Once", "Opener", "Optima", "Optimizer", "Optimum", "Outcome",
+    "Parts", "Permutation", "PluginError", "Profile", "PsokitError", "Ranking", "Real",
+    "RelativePath", "Repair", "Report", "Restart", "Result", "Saved", "Schedule", "Search",
+    "Searcher", "SetupError", "Share", "Solver", "Space", "State", "Status", "Stencil", "Strategy",
+    "Subset", "Suggestion", "Swarm", "SwarmSearcher", "Table", "Task", "Topology", "Trials",
+    "Turns", "VelocityRule", "WindowsJob", "WrongCount", "abandoned", "are_single_precision",
+    "best_first", "compare", "counted", "fitted_slopes", "forward_slopes", "hookimpl",
+    "import_extra", "listed", "load_results", "maximize", "minimize", "outliers", "profile",
+    "redact", "residual_rounding", "rounding_units", "run", "sensitivity",
 ]  # fmt: skip
 
 

@@ -29,7 +29,9 @@ def canonical_plus(
     fresh = {"hope": 0.05}
     near_best = {"hope": 0.05, "size": 0.5, "start": "near-best", "radius": [0.005, 0.1]}
     # A descent's own time is far above a swarm's, which shows where the objective is cheap.
-    descents = {"after": 0.5, "share": 1.0, "least": 0.5 if residuals else 0.1, "patience": 15}
+    descents = {"after": 0.5, "share": 1.0, "least": 0.1, "patience": 15}
+    if residuals:  # a second fit may be as good
+        descents |= {"least": 0.5, "patience": 50}
     restart: dict[str, Any] = {
         "name": "portfolio",
         "roles": [fresh, near_best],

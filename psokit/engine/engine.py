@@ -29,6 +29,7 @@ from psokit.errors import ObjectiveError, summarise
 from psokit.problem.arguments import BareCall
 from psokit.problem.trials import Results, Trials
 from psokit.search.compiled import CompiledIterations, CompiledOrder
+from psokit.search.findings import Findings
 from psokit.search.protocol import Report, Search
 from psokit.search.status import Best, Status, first_values
 
@@ -81,6 +82,7 @@ class Engine:
     def distrust(self) -> None:
         """Let no result from before now stand in for a fresh one."""
         self.ledger.edits += 1
+        self._shared.findings = Findings()
         self._show(self.ledger)
 
     def _show(self, ledger: Ledger) -> None:
@@ -213,6 +215,7 @@ class Engine:
         )
         old.close()
         self.pending.disown()
+        self._shared.findings = Findings()
         status, ledger.is_revised, self._shared.swarms = Status(self._shown), False, 0
         self._search = open_run(self.plan, ledger.judge, status, self.start, self._shared)
         return self._search
@@ -333,7 +336,9 @@ class Engine:
         iterations = max(self.iterations if ledger is self.ledger else search.iterations, 0)
         iterations = int(min(iterations, max(self.rules.iterations, self.iterations)))
         names = preset_that_ran(self.plan.preset), self._shared.members
-        return ledger.snapshot(iterations, stop, answer, report, *names)
+        snapshot = ledger.snapshot(iterations, stop, answer, report, *names)
+        snapshot.findings = self._shared.findings
+        return snapshot
 
     def close(self) -> None:
         self._search.close()

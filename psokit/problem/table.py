@@ -53,6 +53,10 @@ class Table:
     def __iter__(self) -> Any:
         raise TypeError("iterate over a column, over table.columns, or over table.rows()")
 
+    def changed(self, added: Mapping[str, NDArray[Any]], without: Iterable[str]) -> Table:
+        kept = {name: column for name, column in self._columns.items() if name not in without}
+        return Table(kept | dict(added), self._blanks)
+
     def rows(self) -> list[dict[str, Any]]:
         """A dict of Python values for each row."""
         lists = map(as_values, self._columns.values())

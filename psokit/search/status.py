@@ -33,6 +33,7 @@ class Best:
 
     @classmethod
     def of(cls, trials: Trials, row: int) -> Best:
+        """One row of a batch."""
         cost, feasibility = trials.cost.item(row), trials.judge.feasibility
         key, constraints, excess = (0.0, cost) if cost < math.inf else WORST, None, 0.0
         if trials.constraints is not None and feasibility is not None:

@@ -18,6 +18,7 @@ from psokit.problem.judge import Judge
 from psokit.problem.repair import Repair
 from psokit.problem.space import Space
 from psokit.problem.trials import Trials
+from psokit.search.findings import Findings
 from psokit.search.generators import Generators
 from psokit.search.status import Status
 
@@ -34,10 +35,11 @@ class Shared:
         self.proposed = self.swarms = 0
         self.members = [""]  # by their numbers; the first stands for an old file's
         self.notes: list[str] = []
+        self.findings = Findings()
 
     def save(self) -> Saved:
         own = {key: getattr(self, key) for key in ("proposed", "swarms", "members", "notes")}
-        return own | {"generators": self.generators.save()}
+        return own | {"generators": self.generators.save(), "findings": self.findings.save()}
 
     def load(self, saved: Saved) -> None:
         self.proposed, self.swarms = saved["proposed"], saved["swarms"]
@@ -46,6 +48,7 @@ class Shared:
             [*dict.fromkeys(saved["notes"] + self.notes)],
         )
         self.generators.load(saved["generators"])
+        self.findings = Findings.load(saved.get("findings"))
 
     def note(self, sentence: str) -> None:
         self.notes += [sentence] * (sentence not in self.notes)
