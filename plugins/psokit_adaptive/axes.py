@@ -1,7 +1,8 @@
 """Learning the directions in which a swarm does well, and how far to go along each.
 
 The axes are the rows of a matrix: `draws @ axes` turns round noise into noise of the learned shape,
-and `offsets @ inverse` turns it back. A vector stands for a diagonal matrix throughout.
+and `offsets @ inverse` turns it back. A vector stands for a diagonal matrix throughout. It
+learns no correlations, so it comes with a few *directions*, in which the noise is made longer.
 """
 
 import math
@@ -10,11 +11,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.random import Generator
 
 import psokit
 
 _TINY = 1e-300
 _DRIFT_CEILING = 3.0  # a long drift must not stretch its axis without limit
+# How fast each direction forgets, in units of particles ÷ coordinates. Faster ones only follow the
+# noise. Tuned on a neural network, a control problem and BBOB's f9, f12 and f17 in 120 to 281.
+_FORGETTING = np.array([[0.3], [0.1], [0.03]])
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Rates:
     drift: float
     drift_decay: float
     drift_gain: float
+    direction_decay: psokit.Floats
+    direction_gain: psokit.Floats
     interval: int  # iterations between updates of the axes
 
 
@@ -44,11 +51,14 @@ def rates(particles: int, dimensions: int, diagonal: bool, speed: float) -> Rate
     unknowns = 3 * (dimensions + 2) if diagonal else (dimensions + 2) ** 2
     rate = min(speed * 3.8 * samples / (unknowns + 2 * samples), 0.9)
     forgetting = min(1.2 * (samples + 2) / (dimensions + samples + 5), 1.0)
+    slow = np.minimum(speed * _FORGETTING * particles / dimensions, 0.7)
     return Rates(
         by_rank=rate * dimensions * (better - 0.9 * worse),
         drift=1.6 * speed / (unknowns + samples),
         drift_decay=1 - forgetting,
         drift_gain=math.sqrt(forgetting * (2 - forgetting) * samples * dimensions * particles),
+        direction_decay=1 - slow,
+        direction_gain=np.sqrt(slow * (2 - slow) * samples * dimensions * particles),
         interval=1 if diagonal else 1 + dimensions // 10,
     )
 
@@ -62,7 +72,19 @@ def begin(lengths: psokit.Floats, diagonal: bool) -> psokit.State:
         "inverse": 1 / lengths if diagonal else np.diag(1 / lengths),
         "lesson": np.zeros_like(axes),  # the change of shape that awaits the next update
         "drift": np.zeros(len(lengths)),  # where the guide has lately been heading
-    }
+    } | ({"directions": np.zeros((len(_FORGETTING), len(lengths)))} if diagonal else {})
+
+
+def turbulence(state: psokit.State, shape: tuple[int, ...], rng: Generator) -> psokit.Floats:
+    """Noise of the learned shape and size, with a row for each particle."""
+    size = state["size"].item()
+    draws = rng.normal(0.0, size, shape)
+    if (directions := state.get("directions")) is not None:
+        # A direction of pure chance is √d long, and so only doubles the variance along itself.
+        draws += (
+            rng.normal(0.0, size / math.sqrt(shape[1]), (shape[0], len(directions))) @ directions
+        )
+    return through(draws, state["axes"])
 
 
 def through(points: psokit.Floats, matrix: psokit.Floats) -> psokit.Floats:
@@ -81,7 +103,11 @@ def observe(state: psokit.State, offsets: psokit.Floats, lead: psokit.Floats, ra
     squares += _TINY
     total = float(np.add.reduce(squares))
     drift *= rate.drift_decay
-    drift += through(lead, inverse) * (rate.drift_gain / math.sqrt(total))
+    lead = through(lead, inverse)
+    drift += lead * (rate.drift_gain / math.sqrt(total))
+    if (directions := state.get("directions")) is not None:
+        directions *= rate.direction_decay
+        directions += lead * (rate.direction_gain / math.sqrt(total))
     persistence = float(drift.dot(drift)) / len(drift)
     if not math.isfinite(total + persistence):
         return False

@@ -16,6 +16,10 @@ _REACH, _LEAST_REACH, _X0_REACH = 0.2, 0.002, 0.02  # of each range
 _SAME_VALLEY = 1e-8  # a relative difference in cost: a descent keeps a margin from constraints
 _HOPE = 0.02  # of its distance from the run's best, which a descent must gain to have progressed
 _HALF_LIFE = 3  # descents that find nothing better, after which their share is halved
+_MANY = 50  # variables, among which a random start is seldom better than one beside the best
+_HOPPING = 0.8  # the share of those starts
+_LONGEST_TURN, _LEAST_STEPS = 0.05, 4  # of the budget, and gradients
+_LEAST_WAIT = 8  # evaluations that count as a gradient, where the user gives those
 _STALL = 20  # iterations
 _LEAST_ITERATIONS = 50  # whoever asks for fewer wants to see the swarm move
 # The gradients for which a descent may make no progress: when it is behind the run's best, when it
@@ -104,7 +108,10 @@ class Descents(BaseModel):
         if state["is_descending"] or (not has_begun and self._is_early(swarm)):
             return None
         progress = swarm.progress_if_known or 0.0
-        if progress < 1 and swarm.evaluations * (1 - progress) < 2 * swarm.dimensions * progress:
+        if (
+            progress < 1
+            and swarm.evaluations * (1 - progress) < 2 * (swarm.gradient_cost - 2) * progress
+        ):
             return None  # what is left of the run would not pay for two gradients
         best, theirs = _judged(swarm), _key(state, "descents_best")
         if best < _key(state, "swarms_best"):
@@ -134,10 +141,22 @@ class Descents(BaseModel):
         if len(starts):
             return psokit.Descent(starts[0], state["next_reach"])
         start = swarm.range_low + swarm.span * rng.random(swarm.dimensions)
+        if swarm.dimensions > _MANY and rng.random() < _HOPPING:
+            return psokit.Descent(self._beside_best(start, state, rng), _X0_REACH)
         return psokit.Descent(start, _REACH / 2 * 6 ** rng.random())  # bold steps end elsewhere
 
+    def _beside_best(
+        self, start: psokit.Floats, state: psokit.State, rng: Generator
+    ) -> psokit.Floats:
+        """The best point, with from one to half of its coordinates drawn anew."""
+        is_new = rng.permutation(len(start)) < (len(start) / 2) ** rng.random()
+        return np.where(is_new, start, self.best_position(state))
+
     def watch(self, swarm: psokit.Swarm, descent: psokit.Descent, state: psokit.State) -> bool:
-        turn = (60 + 4 * swarm.dimensions) * (swarm.dimensions + 2)  # enough for a curved valley
+        step = swarm.gradient_cost
+        turn: float = (60 + 4 * swarm.dimensions) * step  # enough for a curved valley
+        if step > _MANY:  # or it could take a whole budget before any swarm had been tried
+            turn = min(turn, max(_LONGEST_TURN * (swarm.budget or math.inf), _LEAST_STEPS * step))
         if descent.has_ended:
             _account(descent, swarm, state, is_paused=descent.evaluations >= turn)
             return False
@@ -160,7 +179,10 @@ class Descents(BaseModel):
         is_away = not _is_near(descent.position, descent.best_position, swarm)
         if swarm.latest.constraints is not None and is_away:
             wait = _WAIT_AWAY
-        return bool(descent.evaluations - marked_at < wait * (swarm.dimensions + 2))
+        return bool(
+            descent.evaluations - marked_at
+            < wait * max(step, _LEAST_WAIT * (step < swarm.dimensions))
+        )
 
     def best_position(self, state: psokit.State) -> psokit.Floats:
         """Of the ended swarms and descents together."""

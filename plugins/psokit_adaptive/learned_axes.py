@@ -66,8 +66,8 @@ class LearnedAxes(psokit.VelocityRule):
     )
     diagonal: bool | None = Field(
         default=None,
-        description="Learn only a scale for each coordinate, in linear time and memory. By "
-        f"default, above {MOST_CORRELATED} coordinates.",
+        description="Learn only a scale for each coordinate and three directions, in linear time and "
+        f"memory. By default, above {MOST_CORRELATED} coordinates.",
     )
 
     def start(self, swarm: psokit.Swarm, rng: Generator) -> psokit.State:
@@ -118,8 +118,7 @@ class LearnedAxes(psokit.VelocityRule):
     ) -> psokit.Floats:
         position = swarm.position
         guide = state["guide"] if neighbours.shared else self._local_guides(swarm, neighbours)
-        draws = rng.normal(0.0, state["size"].item(), position.shape)
-        velocity = axes.through(draws, state["axes"])
+        velocity = axes.turbulence(state, position.shape, rng)
         velocity += self.inertia * swarm.velocity
         velocity += (
             self.cognitive * rng.random((swarm.particles, 1)) * (swarm.best_position - position)

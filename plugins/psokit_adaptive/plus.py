@@ -22,6 +22,7 @@ def canonical_plus(
     space: psokit.Space | None = None,
     workers: int = 1,
     objectives: int = 1,
+    gradient: bool = False,
 ) -> dict[str, Any]:
     """The default: the textbook swarm, and then `adaptive` if `max_evaluations` is given."""
     if objectives > 1:
@@ -49,6 +50,8 @@ def canonical_plus(
     fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
     particles = min(fitting, _TEXTBOOK)
     opening = budget and _hand_over(variables, budget, particles, residuals, space)
+    if opening and gradient and not (space is not None and space.levels.any()):
+        opening["members"][1] = "adaptive"  # which then has no model
     if opening and workers > 1:
         opening["workers"] = 1  # or `adaptive` would suit its swarms to them
     return {"particles": particles, "opening": opening, "restart": restart, "noisy": "auto"}

@@ -18,6 +18,7 @@ _LAST = 6  # particles, at the end of a life
 _FOLLOW_UP = -1  # in place of a role's index
 _REFINING_RADIUS = 1e-3  # of each range
 _X0_RADIUS = 0.03
+_AFTER_LIFE_RADIUS, _AFTER_LIFE_SIZE = 0.04, 1.5
 _LEAP_RADIUS = 0.1  # of the leap
 _NOISY_LIFE = 200  # iterations for which a swarm is left to average
 _VAST = 1e-6  # a point's size, as a share of a range that dwarfs it
@@ -29,7 +30,7 @@ class Role(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    share: float = Field(default=1.0, gt=0, description="Its weight in the sharing of evaluations.")
+    share: float = Field(default=1.0, ge=0, description="Its weight in the sharing of evaluations.")
     size: float = Field(
         default=1.0, gt=0, description="Its particles, as a multiple of the first swarm's."
     )
@@ -62,8 +63,9 @@ class Role(BaseModel):
     life: int | None = Field(
         default=None,
         ge=1,
-        description="For a slow rule: live for this many evaluations, and steadily drop the worst "
-        "particles meanwhile. It has no turn once the budget has less left.",
+        description="For a slow rule: live for this many evaluations, and drop the worst "
+        "particles meanwhile. It takes over, even with no share, if the first swarm finds no trend "
+        "to follow. It has no turn once the budget has less left.",
     )
 
 
@@ -78,7 +80,8 @@ class Portfolio(psokit.Restart):
     they differ by far less than its distance from the record, the best of the earlier swarms. The
     next has the role that is furthest behind its share. The first swarm counts for the first role.
 
-    Some records are followed up at once. Where the swarm stalled short of converging, or its
+    A swarm that has lived its whole `life` is followed by one of the first role around its best.
+    Some records are followed up too. Where the swarm stalled short of converging, or its
     ranges dwarf its best point, a small one refines that. Where it was still crawling along a
     valley at the end of a generous lifetime, the next starts as far ahead again as the record has
     just moved.
@@ -183,7 +186,7 @@ class Portfolio(psokit.Restart):
             ending = (
                 endings.of_settling(swarm, record, role.hope)[0] if left > 0 else Ending.STALLED
             )
-            size = math.ceil(_LAST + (role.size * state["first_size"].item() - _LAST) * left)
+            size = math.ceil(_LAST + (role.size * state["first_size"].item() - _LAST) * left**2)
             size = self._rounded(size)
             if ending is None and size <= 0.9 * swarm.particles:  # a new swarm takes time to make
                 return psokit.NewSwarm(alternative=role.alternative, keep=swarm.order[:size])
@@ -191,11 +194,13 @@ class Portfolio(psokit.Restart):
             ending = endings.of_converging(swarm, state, record, self.patience, role.hope)
         else:
             ending = endings.of_probing(swarm, state, record, role.tries)
+        fallback = None if state["record"][0] < math.inf else self._fallback(swarm, state)
+        ending = ending if fallback is None else Ending.HOPELESS
         if ending is None or (self.descents and self.descents.spares(swarm, state, ending)):
             return None
 
         best, previous = endings.key_of(swarm, swarm.leader), state["record_position"]
-        if self.descents and ending is not Ending.CONVERGED:
+        if self.descents and ending is not Ending.CONVERGED and fallback is None and not role.life:
             self.descents.follow(swarm, state)
         if best < record:
             state["record"][:] = best
@@ -204,7 +209,16 @@ class Portfolio(psokit.Restart):
             state["spent"][index] += swarm.evaluations - state["begun_at"]
         state["begun_at"][()] = swarm.evaluations
 
-        if endings.clearly_better(best, record):
+        if role.life is not None and ending is Ending.STALLED:
+            state["role"][()], size = (
+                _FOLLOW_UP,
+                self._rounded(_AFTER_LIFE_SIZE * state["first_size"].item()),
+            )
+            around = _around(
+                swarm.best_position[swarm.leader], _AFTER_LIFE_RADIUS, size, swarm, rng
+            )
+            return psokit.NewSwarm(size, self.roles[0].alternative, around)
+        if fallback is None and endings.clearly_better(best, record):
             point = state["record_position"]
             radii = _own_scale(point, swarm)
             if radii is not None and (np.abs(point - previous) > 0.1 * radii * swarm.span).any():
@@ -215,7 +229,16 @@ class Portfolio(psokit.Restart):
                 stride = point - previous
                 radius = _LEAP_RADIUS * float(np.abs(stride / swarm.span).max())
                 return _follow_up(point + stride, radius, swarm, state, rng)
-        return self._next_turn(swarm, state, rng)
+        return self._next_turn(swarm, state, rng, fallback)
+
+    def _fallback(self, swarm: psokit.Swarm, state: psokit.State) -> int | None:
+        """The role with a `life`, if the first swarm has just shown that the problem is rugged."""
+        if swarm.noise is not None or not endings.finds_no_trend(swarm, state):
+            return None
+        left = (swarm.budget or math.inf) - swarm.evaluations
+        return next(
+            (k for k, role in enumerate(self.roles) if (role.life or math.inf) < left), None
+        )
 
     def _rounded(self, size: float) -> int:
         multiple = self.multiple or 1
@@ -240,14 +263,14 @@ class Portfolio(psokit.Restart):
         return psokit.NewSwarm(size, self.under_noise, _around(centre, radius, size, swarm, rng))
 
     def _next_turn(
-        self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
+        self, swarm: psokit.Swarm, state: psokit.State, rng: Generator, index: int | None
     ) -> psokit.NewSwarm:
         left = math.inf if swarm.budget is None else swarm.budget - swarm.evaluations
         used = [
-            spent / role.share if (role.life or -math.inf) <= left else math.inf
+            spent / role.share if role.share and (role.life or -math.inf) <= left else math.inf
             for spent, role in zip(state["spent"].tolist(), self.roles, strict=True)
         ]
-        index = state["role"][()] = used.index(min(used))
+        index = state["role"][()] = used.index(min(used)) if index is None else index
         role, first_size = self.roles[index], state["first_size"].item()
 
         largest = first_size * self.max_growth

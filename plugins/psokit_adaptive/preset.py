@@ -15,6 +15,7 @@ from psokit_pareto import pareto
 # The run's own rule is quick and greedy. Later swarms may use these instead, by index.
 _THOROUGH, _PROBE, _DIFFERENTIAL, _SHRINKING, _ANNEALING = range(5)
 _MOST_MODELLED = 1500  # evaluations
+_MOST_RUGGED = 30  # variables, beyond which few swarms find a trend so soon
 _MANY = 8  # variables, from which a descent is the cheapest way to find an isolated valley
 
 
@@ -25,6 +26,7 @@ def adaptive(
     space: psokit.Space | None = None,
     workers: int = 1,
     objectives: int = 1,
+    gradient: bool = False,
 ) -> dict[str, Any]:
     """The strongest preset, with nothing to tune: a model, learned axes, restarts and descents."""
     if objectives > 1:
@@ -56,8 +58,18 @@ def adaptive(
     }
     if space is not None:
         _fit_discrete(options, space, budget)
+    if gradient and not (space is not None and space.levels.all()):
+        _fit_gradient(options, space)
     _fit_workers(options, workers, budget)
     return options
+
+
+def _fit_gradient(options: dict[str, Any], space: psokit.Space | None) -> None:
+    """A local search then takes one evaluation a step, so it goes first and gets more turns."""
+    options["restart"]["descents"] = {"share": 4.0, "least": 0.5}
+    options["polish"] = {"share": 0.1}
+    if space is None or not space.levels.any():
+        options["opening"] = {"name": "local-search", "share": 0.9}
 
 
 def _fit_workers(options: dict[str, Any], workers: int, budget: int | None) -> None:
@@ -107,6 +119,7 @@ def _fit_discrete(options: dict[str, Any], space: psokit.Space, budget: int | No
 
 def _particles(d: int, budget: int | None) -> int:
     usual = round(1.4 * (4 + 3 * math.log(d)) * min(d / 10, 4) ** 0.2)
+    usual = round(1.4 * usual) if d > MOST_CORRELATED else usual  # directions need more
     # On a small budget, iterations are worth more than particles.
     return max(min(usual, round(0.6 * math.sqrt(budget))) if budget else usual, 6)
 
@@ -128,12 +141,18 @@ def _roles(d: int) -> list[dict[str, Any]]:
 
 
 def _shrinking(d: int, budget: int | None, first_size: int) -> list[dict[str, Any]]:
-    """A role for the budget that is left once the others have had enough. Tuned on CEC 2022."""
-    life = 0 if budget is None else int(min(budget - 1800 * d, 0.7 * budget, 350 * d * d))
-    if d <= 2 or life < 1000 * d:
+    """The role for rugged problems. Tuned on CEC 2022, and on four spacecraft trajectories.
+
+    Where the other roles leave enough of the budget, it has a turn on any problem.
+    """
+    if budget is None or d <= 2:
         return []
-    size = min(max(life / 300, first_size), 30 * d) / first_size
-    return [{"life": life, "size": size, "alternative": _SHRINKING}]
+    spare = int(min(budget - 1800 * d, 0.7 * budget, 350 * d * d))
+    if not (share := float(spare >= 1000 * d)) and (d > _MOST_RUGGED or budget < 700 * d):
+        return []
+    life = max(spare, int(min(0.45 * budget, 2000 * d)))
+    size = min(max(life / 80, first_size), 30 * d) / first_size
+    return [{"life": life, "size": size, "alternative": _SHRINKING, "share": share, "hope": 0}]
 
 
 def _polish(d: int, budget: int | None, is_fit: bool, taken: int) -> dict[str, Any] | bool:

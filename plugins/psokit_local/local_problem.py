@@ -19,6 +19,7 @@ _ONE_SIDED = 0.05  # of that step, since the error of such a difference grows wi
 _LONG_STRIDE = 1000  # steps between two gradients, beyond which that error does not matter
 _MOST_NUMBERS = 2**21  # in each half of a batch
 _LONGEST_KEY = 400  # bytes; a longer point is remembered by its digest
+_GRADIENTS_KEPT = 30  # a line search may come back to an earlier point
 _MOST_REPEATS = 200  # calls in a row with no new point, beyond those for each variable
 
 
@@ -49,11 +50,13 @@ class LocalProblem:
         self._is_exact = False  # once that is known of them all
         self._resolving = np.zeros(self.size)  # the steps that stand out from the rounding
         self._changes: list[psokit.Floats] = []  # of each function, by the latest differences
+        self.has_gradient = task.has_gradient
+        self._gradients: dict[bytes, psokit.Floats] = {}  # the user's, at the latest points
         self.recentre(reach)
 
     def recentre(self, reach: float) -> None:
         """Make the best point so far the origin, and this share of each range the unit."""
-        self._repeats, self._reach, self._unit = 0, reach, self._close * (reach / CLOSE)
+        self._repeats, self.reach, self._unit = 0, reach, self._close * (reach / CLOSE)
         self._origin, self._start = self._best, self._best[self._free]
         self._latest: tuple[psokit.Floats, psokit.Floats] | None = None  # a step, and its slopes
         self.bounds = tuple((end - self._start) / self._unit for end in (self._lower, self._upper))
@@ -68,7 +71,7 @@ class LocalProblem:
 
     def functions(self, step: psokit.Floats) -> psokit.Floats:
         """The cost and then each constraint's excess."""
-        keys = self._visit(step[None])
+        keys = self._visit(step[None], self.has_gradient)
         row, repair = self._table(keys)[0], self._task.repair
         if repair is not None and self.feasibility is not None and keys[0] in self._repaired:
             # SciPy must see what it would have found, had the point not been moved.
@@ -78,10 +81,13 @@ class LocalProblem:
         return row  # type: ignore[no-any-return]
 
     def slopes(self, at: psokit.Floats) -> psokit.Floats:
-        """The gradient of each of `functions`, by differences within the bounds."""
+        """The gradient of each of `functions`: the user's, or by differences within the bounds."""
         if self._latest is not None and np.array_equal(at, self._latest[0]):
             return self._latest[1]
-        usual = np.maximum(_STEP * (CLOSE / self._reach), self._least_step(at))
+        if self.has_gradient and (given := self._given_slopes(at)) is not None:
+            self._latest = at.copy(), given
+            return given
+        usual = np.maximum(_STEP * (CLOSE / self.reach), self._least_step(at))
         for _ in range(TRIES):
             step, self._changes = np.maximum(usual, self._resolving / self._unit), []
             with np.errstate(all="ignore"):
@@ -93,6 +99,24 @@ class LocalProblem:
                 break
         self._latest = at.copy(), np.where(np.isfinite(table), table, 0.0)
         return self._latest[1]
+
+    def _given_slopes(self, at: psokit.Floats) -> psokit.Floats | None:
+        """None where a constraint is an output, which needs differences after all."""
+        (key,) = self._visit(at[None], gradients=True)
+        if key not in self._gradients and self._known[key][1] < math.inf:
+            # The point had been evaluated without. Its neighbour is in no cache.
+            inward = np.where(at + self._least_step(at) < self.bounds[1], 1.0, -1.0)
+            nudge = inward * self._least_step(at) * (1 + len(self._known) % 64)
+            (key,) = self._visit((at + nudge)[None], gradients=True)
+        if key not in self._gradients:
+            return np.zeros(self._table([key]).shape[::-1]).repeat(self.size, axis=1)
+        table = self._gradients[key][:, self._free] * self._unit
+        if self.size > DENSE_LIMIT:  # L-BFGS-B reads no constraints
+            table[1:] = 0.0
+        if np.isnan(table[1:]).all(axis=1).any():
+            self.has_gradient = False
+            return None
+        return np.where(np.isfinite(table), table, 0.0)
 
     def _adapt(self, steps: psokit.Floats) -> bool:
         """Fit the steps to any rounding. Returns whether they were far too short."""
@@ -139,7 +163,7 @@ class LocalProblem:
         lower, upper = self.bounds
         ahead, behind = np.minimum(at + step, upper), np.maximum(at - step, lower)
         stride = math.inf if self._latest is None else np.abs((at - self._latest[0]) / step).max()
-        is_far = self._reach > CLOSE and stride > _LONG_STRIDE
+        is_far = self.reach > CLOSE and stride > _LONG_STRIDE
         if is_far and not self._resolving.any():  # one side will do, at half the price
             short = np.maximum(_ONE_SIDED * step, self._least_step(at))
             fits = at + short <= upper
@@ -193,7 +217,7 @@ class LocalProblem:
             place[: len(row) - 1] = row[1:]  # a point that failed early has no excesses
         return table
 
-    def _visit(self, steps: psokit.Floats) -> list[bytes]:
+    def _visit(self, steps: psokit.Floats, gradients: bool = False) -> list[bytes]:
         """Evaluate those of the points that are new. Returns the key of each."""
         if not np.isfinite(steps).all() or self._repeats > _MOST_REPEATS + 2 * self.size:
             raise Exhausted
@@ -205,7 +229,7 @@ class LocalProblem:
         self._repeats = 0 if fresh else self._repeats + 1
         if fresh:
             points = points if len(fresh) == len(keys) else points[list(fresh.values())]
-            self._note(list(fresh), points, self._evaluate(points))
+            self._note(list(fresh), points, self._evaluate(points, gradients))
         return keys
 
     def _note(self, keys: list[bytes], asked: psokit.Floats, trials: psokit.Trials) -> None:
@@ -215,8 +239,22 @@ class LocalProblem:
             moved = np.flatnonzero((trials.position != asked).any(axis=1))
             self._repaired.update((keys[row], trials.position[row].copy()) for row in moved)
         self.feasibility = trials.judge.feasibility
+        if trials.gradients is not None:
+            latest = [*self._gradients.items()][-_GRADIENTS_KEPT:]
+            self._gradients = dict([*latest, (keys[0], _of_cost_and_excess(trials))])
         if not self._is_exact and len(trials) > 1:
             self._read_rounding(trials)
         first, key = trials.first()
         if key < self.best_key:
             self.best_key, self._best = key, trials.position[first].copy()
+
+
+def _of_cost_and_excess(trial: psokit.Trials) -> psokit.Floats:
+    """The gradients of one trial's value and constraint values, in the signs that are minimised."""
+    assert trial.gradients is not None
+    signs = np.full(len(trial.gradients[0]), trial.judge.sign)
+    if (limits := trial.judge.feasibility) is not None and trial.constraints is not None:
+        values = trial.constraints[0]
+        is_below = (limits.lower - values > values - limits.upper) & ~limits.equality
+        signs[1:] = np.where(is_below, -1.0, 1.0)
+    return signs[:, None] * trial.gradients[0]  # type: ignore[no-any-return]

@@ -18,9 +18,10 @@ _OF_BAND = 0.99  # the share of a stated tolerance that it uses, for the same re
 # From afar, the first step is this many units, without and with constraints. BFGS soon mends steps
 # that are too long, but short ones only slowly. Tuned on BBOB and CEC 2006.
 _BOLDNESS = (3000.0, 3.0)
-_BOLD_REACH = 0.02
+_BOLD_REACH, _FAR = 0.02, 0.1
 _AWFUL = 1e100  # stands in for values that SciPy cannot compute with
 _FEW = 100  # variables, up to which SLSQP's matrices take little time
+_FEW_FOR_SIMPLEX = 5  # variables, up to which it is worth a try beside exact slopes
 _ENDLESS = 2**31 - 1  # the run has the budget, and SciPy's counts are C ints
 
 
@@ -28,8 +29,8 @@ class LocalSearch(psokit.Solver):
     """Descend from one point with SciPy, over the continuous variables.
 
     As a polish it starts from the best point so far. As the run's `searcher` it starts from the
-    first `x0`, or at random, and ends when it has converged. A gradient is one batch of
-    differences, so workers share it. They are one-sided only while a descent is far from its end.
+    first `x0`, or at random, and ends when it has converged. It uses the run's `gradient`, or
+    else one batch of differences, which workers share.
     """
 
     name = "local-search"
@@ -72,7 +73,10 @@ class LocalSearch(psokit.Solver):
         if self.method == "auto" and task.has_residuals and not task.judge.has_constraints:
             fit(task, evaluate, origin)
             return
-        problem = LocalProblem(task, evaluate, origin, task.reach or CLOSE)
+        # With a gradient, a step that is too long costs only an evaluation or two.
+        problem = LocalProblem(
+            task, evaluate, origin, task.reach or (_FAR if task.has_gradient else CLOSE)
+        )
         if self.method != "nelder-mead":
             self._descend(problem, task.reach)
             while task.reach is not None:  # a fresh start often gets past where SLSQP has stuck
@@ -80,7 +84,8 @@ class LocalSearch(psokit.Solver):
                 self._descend(problem, CLOSE)
                 if not problem.has_moved():
                     return
-        if self.method == "nelder-mead" or (self.method == "auto" and problem.size <= DENSE_LIMIT):
+        is_small = problem.size <= (_FEW_FOR_SIMPLEX if problem.has_gradient else DENSE_LIMIT)
+        if self.method == "nelder-mead" or (self.method == "auto" and is_small):
             problem.recentre(task.reach or CLOSE)
             with suppress(Exhausted):
                 _nelder_mead(problem)
@@ -91,7 +96,7 @@ class LocalSearch(psokit.Solver):
                 before, slopes = problem.best_key, problem.slopes(np.zeros(problem.size))
                 most = DENSE_LIMIT if len(slopes) > 1 else 0 if reach is None else _FEW
                 slsqp = self.method == "slsqp" or (self.method == "auto" and problem.size <= most)
-                _follow_slopes(problem, slopes, slsqp, is_far=(reach or CLOSE) > CLOSE)
+                _follow_slopes(problem, slopes, slsqp, is_far=problem.reach > CLOSE)
                 # SciPy ends at a step whose gain is lost in the rounding, so try bolder ones.
                 if problem.rounding.any() and problem.best_key < before:
                     problem.recentre(reach := _BOLD_REACH)

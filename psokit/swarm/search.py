@@ -227,6 +227,8 @@ class SwarmSearch(BatchSearch):
             parts, self.task, self._generator, particles, alternative, bool(self.restart)
         )
         self.swarm.budget = self.task.budget
+        if self.task.has_gradient:
+            self.swarm.gradient_cost = 2
         self._show_progress()
         return self._motion
 

@@ -65,6 +65,7 @@ class Swarm:
         self.relaxed = False  # whether equalities are still judged with a loose tolerance
         self.evaluations = 0  # of the whole run
         self.budget: int | None = None  # the limit on those, as first given
+        self.gradient_cost = self.dimensions + 2  # evaluations for one step of a local search
         self.progress_if_known: float | None = None
         self.noise: float | None = None  # if there is any, the deviation of one cost
 
