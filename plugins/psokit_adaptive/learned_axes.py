@@ -66,8 +66,8 @@ class LearnedAxes(psokit.VelocityRule):
     )
     diagonal: bool | None = Field(
         default=None,
-        description="Learn only a scale for each coordinate and three directions, in linear time and "
-        f"memory. By default, above {MOST_CORRELATED} coordinates.",
+        description="Learn only a scale for each coordinate and three directions, in linear time "
+        f"and memory. By default, above {MOST_CORRELATED} coordinates.",
     )
 
     def start(self, swarm: psokit.Swarm, rng: Generator) -> psokit.State:

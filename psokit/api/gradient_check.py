@@ -32,7 +32,7 @@ def with_gradient_check(plan: Plan, evidence: Evidence, start: Start | None) -> 
     own.judge = max((each.judge for each in check.trials), key=lambda j: j.widths is not None)
     own.gradients = None
     count = counted(sum(map(len, check.trials)), "evaluation")
-    doubt = "could not confirm it, since the differences were too rough. It " * (not is_right)
+    doubt = "could not confirm it, since values were rough or missing. It " * (not is_right)
     remark = f"{start.remark} The check of the gradient {doubt}took {count}.".strip()
     return replace(start, checks=own.renumber(0), remark=remark)
 
@@ -56,8 +56,11 @@ class _Check:
 
     def run(self) -> bool:
         self.trials.append(centre := self._evidence.evaluate(self._point[None], gradients=True))
-        if centre.gradients is None or not np.isfinite(slopes := centre.gradients[0, 0]).all():
+        if centre.gradients is None:
+            self._blame_gradient(centre)
             return False
+        if not np.isfinite(slopes := centre.gradients[0, 0]).all():
+            raise ObjectiveError(f"the gradient is not finite {self._where}")
         # Each variable gets a like part in the slope, so that no steep one hides the others.
         terms = np.abs(slopes * self._sizes)
         usual = np.median(terms[self._free]) if len(self._free) else 0.0
@@ -73,6 +76,17 @@ class _Check:
                 raise self._error(step, miss)
             misses.append(miss)
         return False
+
+    @property
+    def _where(self) -> str:
+        return f"at {show_point(self._space.point(self._point))}"
+
+    def _blame_gradient(self, centre: Trials) -> None:
+        """Skipped failures must not hide a gradient that never works."""
+        for cause in centre.causes.values():
+            self.trials.append(alone := self._evidence.evaluate(centre.position))
+            if not alone.causes:
+                raise ObjectiveError(f"the gradient failed {self._where}: {cause}")
 
     def _miss(self, columns: Indices, step: float) -> float:
         """The measured slope along these coordinates of the direction, less the given one."""
@@ -99,6 +113,6 @@ class _Check:
         measured = given + miss / self._direction[column] / unit
         return ObjectiveError(
             f"the gradient is wrong: for {labels[places[column]]} it gives {given:.6g}, but the "
-            f"objective changes at a rate of {measured:.6g}, at "
-            f"{show_point(space.point(self._point))}. To use it all the same, give verify=False"
+            f"objective changes at a rate of {measured:.6g}, {self._where}. To use it all the "
+            "same, give verify=False"
         )
