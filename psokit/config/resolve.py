@@ -123,8 +123,6 @@ def workers_of(executor: Any, workers: int) -> int | None:
 def _workers(config: Config) -> int:
     """How many points to expect to be evaluated at once."""
     executor = config.executor
-    if config.asynchronous:  # each is then asked for when a worker is free
-        return 1
     if config.workers == -1:
         import loky
 

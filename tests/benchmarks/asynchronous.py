@@ -21,6 +21,7 @@ import numpy as np
 from quality_tasks import BBOB_FUNCTIONS, BBOB_TARGETS
 
 import psokit
+import psokit_adaptive
 
 DIMENSIONS, HORIZON = 10, 400
 SPACE = [(-5, 5)] * DIMENSIONS
@@ -64,13 +65,17 @@ class Cluster:
         return np.where(until >= TIMES, scores, np.nan), busy / (self.now * self.workers)
 
 
-def adaptive(cluster, seed, **options):
+def adaptive(cluster, seed, particles=None):
+    """With no size, it suits itself to the workers, as it does under `minimize`."""
     budget = cluster.workers * HORIZON
-    return psokit.Optimizer(SPACE, preset="adaptive", max_evaluations=budget, seed=seed, **options)
+    options = {"preset": "adaptive", "particles": particles}
+    if particles is None:
+        options = psokit_adaptive.adaptive(DIMENSIONS, budget, workers=cluster.workers)
+    return psokit.Optimizer(SPACE, max_evaluations=budget, seed=seed, **options)
 
 
 def synchronous(cluster, seed, particles):
-    optimizer = adaptive(cluster, seed, particles=particles)
+    optimizer = adaptive(cluster, seed, particles)
     while cluster.now < HORIZON and not optimizer.done:
         optimizer.tell(cluster.batch(optimizer.ask()))
     return cluster.outcome(HORIZON)
