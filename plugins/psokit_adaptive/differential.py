@@ -62,10 +62,10 @@ class AdaptiveDifferential(psokit.VelocityRule):
     uses_topology = False
 
     leaders: float = Field(
-        default=0.1, gt=0, le=1, description="The share of the swarm, best first, that leads."
+        default=0.2, gt=0, le=1, description="The share of the swarm, best first, that leads."
     )
     learning: float = Field(
-        default=0.15, ge=0, le=1, description="How far the means follow in each iteration."
+        default=0.06, ge=0, le=1, description="How far the means follow in each iteration."
     )
 
     def start(self, swarm: psokit.Swarm, rng: Generator) -> psokit.State:

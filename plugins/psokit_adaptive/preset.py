@@ -129,7 +129,7 @@ def _alternatives() -> list[dict[str, Any]]:
         {"velocity": {"name": "learned-axes", "success": 0.34, "social": 1.38, "informants": 0.7}},
         {"velocity": "probe"},
         {"velocity": "differential", "boundary": "random"},
-        {"velocity": "adaptive-differential"},
+        {"velocity": {"name": "adaptive-differential", "leaders": 0.1, "learning": 0.15}},
     ]
 
 
