@@ -6,8 +6,6 @@ Costs are measured only against each other, so their scale and offset do not mat
 import math
 from enum import Enum, auto
 
-import numpy as np
-
 import psokit
 
 Key = tuple[float, float]
@@ -17,8 +15,6 @@ _RESOLUTION = 1e-13  # relative differences below this are rounding
 _GAIN = 1e-11  # and below this, the same valley found again
 _NOISY_SPREAD = 10  # deviations of the noise
 _PROGRESS = 0.05  # of the spread: a smaller change in the median is none
-# In these iterations, a swarm on a trend has this share of its particles beyond its early best.
-_TREND_ITERATIONS, _TREND_SHARE = range(9, 15), 0.75
 
 
 class Ending(Enum):
@@ -95,15 +91,3 @@ def of_probing(swarm: psokit.Swarm, state: psokit.State, record: Key, tries: int
     allowed = tries * swarm.dimensions * (3 if clearly_better(leader, record) else 1)
     waited = (swarm.iteration - state["marked_at"].item()) * swarm.particles
     return Ending.STALLED if waited >= allowed else None
-
-
-def finds_no_trend(swarm: psokit.Swarm, state: psokit.State) -> bool:
-    """Whether gathering towards its better particles has failed to help a young swarm."""
-    if swarm.iteration <= 1:
-        state["early_best"], state["beyond"] = np.array(key_of(swarm, swarm.leader)), 0.0
-    elif swarm.iteration in _TREND_ITERATIONS and "early_best" in state:
-        violation, cost = state["early_best"]
-        is_beyond = (swarm.violation < violation) | (swarm.cost < cost)
-        state["beyond"] += float(is_beyond.mean()) / len(_TREND_ITERATIONS)
-        return swarm.iteration == _TREND_ITERATIONS[-1] and state["beyond"] < _TREND_SHARE
-    return False

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from pydantic import BaseModel, ConfigDict, Field
 
 import psokit
-from psokit_adaptive import endings
+from psokit_adaptive import endings, ruggedness
 from psokit_adaptive.descents import Descents
 from psokit_adaptive.endings import Ending
 
@@ -64,8 +64,8 @@ class Role(BaseModel):
         default=None,
         ge=1,
         description="For a slow rule: live for this many evaluations, and drop the worst "
-        "particles meanwhile. It takes over, even with no share, if the first swarm finds no trend "
-        "to follow. It has no turn once the budget has less left.",
+        "particles meanwhile. It takes over, even with no share, if the first swarm shows the "
+        "problem to be rugged. It has no turn once the budget has less left.",
     )
 
 
@@ -194,8 +194,13 @@ class Portfolio(psokit.Restart):
             ending = endings.of_converging(swarm, state, record, self.patience, role.hope)
         else:
             ending = endings.of_probing(swarm, state, record, role.tries)
-        fallback = None if state["record"][0] < math.inf else self._fallback(swarm, state)
-        ending = ending if fallback is None else Ending.HOPELESS
+        fallback = self._fallback(swarm) if state["record"][0] == math.inf else None
+        if fallback is not None and ruggedness.is_slow(swarm, state):
+            return ruggedness.midpoints(swarm, state, rng)
+        if fallback is not None and ruggedness.are_hills_between(swarm, state):
+            ending = Ending.HOPELESS
+        else:
+            fallback = None
         if ending is None or (self.descents and self.descents.spares(swarm, state, ending)):
             return None
 
@@ -231,9 +236,13 @@ class Portfolio(psokit.Restart):
                 return _follow_up(point + stride, radius, swarm, state, rng)
         return self._next_turn(swarm, state, rng, fallback)
 
-    def _fallback(self, swarm: psokit.Swarm, state: psokit.State) -> int | None:
-        """The role with a `life`, if the first swarm has just shown that the problem is rugged."""
-        if swarm.noise is not None or not endings.finds_no_trend(swarm, state):
+    def _fallback(self, swarm: psokit.Swarm) -> int | None:
+        """The role for a rugged problem, if the first swarm is still young enough to show one."""
+        if (
+            swarm.noise is not None
+            or swarm.iteration > ruggedness.ITERATIONS[-1]
+            or swarm.particles < _FEWEST
+        ):
             return None
         left = (swarm.budget or math.inf) - swarm.evaluations
         return next(

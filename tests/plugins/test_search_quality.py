@@ -120,3 +120,38 @@ def volume(name, **options):
 )
 def test_a_part_of_pareto(without):
     assert volume("zdt1") > volume("zdt1", **without) + 0.02
+
+
+def test_a_rugged_problem_goes_to_differential_evolution_and_a_narrow_valley_does_not():
+    def largest_batch(function):
+        problem, sizes = ioh.get_problem(function, 1, 10), []
+        psokit.minimize(
+            lambda points: sizes.append(len(points)) or np.array(problem(points)),
+            [(-5, 5)] * 10,
+            **{"vectorized": True, "seed": 1, "max_evaluations": 20_000, "polish": False},
+            **SWARMS | {"callback": lambda result: result.nfev > 400},
+        )
+        return max(sizes)
+
+    assert largest_batch(23) > 100 and largest_batch(11) == largest_batch(1) == 15
+
+
+def test_in_many_variables_it_learns_a_direction_that_no_scale_can():
+    ridge = np.ones(120) / 120**0.5
+
+    def cigar(x):
+        along = (x - 2) @ ridge
+        return 1000 * (((x - 2) ** 2).sum(axis=1) - along**2) + along**2
+
+    options = {"vectorized": True, "seed": 1, "max_evaluations": 30_000, "particles": 40}
+    found = psokit.minimize(cigar, [(-5, 5)] * 120, velocity="learned-axes", **options)
+    assert found.fun < 60  # it is 12, and 350 with scales alone
+
+
+def test_differences_in_many_variables_leave_most_of_the_budget_to_the_swarm():
+    weights = np.logspace(0, 3, 200)
+    options = {"vectorized": True, "seed": 1, "max_evaluations": 12_000, "preset": "adaptive"}
+    result = psokit.minimize(
+        lambda x: np.abs(x - 1) @ weights, [(-5, 5)] * 200, keep_trials=True, **options
+    )
+    assert np.mean(result.trials["member"] == "swarm") > 0.55
