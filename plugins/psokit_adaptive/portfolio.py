@@ -150,6 +150,7 @@ class Portfolio(psokit.Restart):
             "record_position": swarm.position[0].copy(),
             "mark": np.zeros(2),  # the level at which the swarm last made progress, and when
             "marked_at": np.array(0),
+            **ruggedness.start(swarm),
         } | (self.descents.start(swarm) if self.descents else {})
 
     def restart(

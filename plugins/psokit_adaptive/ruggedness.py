@@ -12,8 +12,13 @@ from psokit_adaptive.endings import Key, key_of
 
 # Tuned on BBOB and four spacecraft trajectories.
 ITERATIONS = range(9, 15)
-_ON_A_TREND = 0.75  # the share of the particles that then beat the swarm's early best
-_IN_A_VALLEY = 0.1  # the share of the midpoints that are worse than all their ends
+_ON_A_TREND = 0.7  # the share of the particles that then beat the swarm's early best
+_IN_A_VALLEY = 0.2  # the share of the midpoints that are worse than all their ends
+
+
+def start(swarm: psokit.Swarm) -> psokit.State:
+    """A swarm that begins at an earlier search's best points is slow on any problem."""
+    return {"early_best": np.zeros(2)} if swarm.given > 1 else {}
 
 
 def is_slow(swarm: psokit.Swarm, state: psokit.State) -> bool:
