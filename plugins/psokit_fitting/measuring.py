@@ -157,6 +157,7 @@ class Measuring(psokit.Interleaved):
                 "stderr_independent": shaped(measured.plain, position),
                 "correlation": measured.correlation.copy(),
                 "residuals": self._residuals,
+                "widening": measured.widening,
             }
             return report.adding(
                 measured.remark, is_settled, fields=fields, on_bounds=measured.held

@@ -68,6 +68,12 @@ class Uncertainty:
     def plain(self) -> Floats:
         return self.stderr if self.independent is None else self.independent
 
+    @property
+    def widening(self) -> float:
+        """The most by which correlation has widened an error."""
+        with np.errstate(all="ignore"):
+            return float(np.fmax.reduce(self.stderr / self.plain, initial=1.0))
+
     def holds_at(self, space: Space, position: Floats, cost: float) -> bool:
         free = space.free(self.position)
         there = position.copy()
@@ -120,7 +126,9 @@ def measure(
         return _without_errors(found, "the objective failed just beside the best point")
 
     size = 1 + 2 * len(free)
-    (table, repeat), trials = np.split(trials.residuals, [size]), trials[:size]
+    is_data = trials.residuals.any(axis=0)  # a measurement with a weight of zero is none
+    rows = trials.residuals[:, is_data] if is_data.any() else trials.residuals
+    (table, repeat), trials = np.split(rows, [size]), trials[:size]
     moves = ((trials.position[1:] - position) / steps)[:, free]
     residuals, changes = table[0], table[1:] - table[0]
     slopes = fitted_slopes(moves, changes)

@@ -15,88 +15,96 @@ from psokit.evaluation.evidence import Evidence
 from psokit.problem.trials import Trials
 
 _STEPS = (1e-4, 1e-2, 1e-3, 1e-6)  # of each coordinate's size; single precision needs long ones
-_RIGHT, _WRONG = 2e-3, 1e-2  # of the root of the sum of the squares of the slope's terms
+_RIGHT, _WRONG = 2e-3, 2e-2  # of the root of the sum of the squares of the slope's terms
 _CONSISTENT = 0.1  # of a miss: two differences that are so near have measured it
 _JITTER = 0.02  # of each coordinate's size, so that the point lies on no kink or axis of symmetry
+_POINTS = 3  # that are tried, where the objective fails
 _LEAST_BUDGET = 20
+_UNSURE = "It could not be confirmed, since the objective's values were rough or missing."
 
 
 def with_gradient_check(plan: Plan, evidence: Evidence, start: Start | None) -> Start | None:
     """The start, with the evaluations of the check. A gradient that is wrong ends the run."""
     if (plan.config.max_evaluations or _LEAST_BUDGET) < _LEAST_BUDGET:
         return start
-    start = start or Start(plan.task.x0, "", None)
-    check = _Check(plan, evidence, start.x0)
-    is_right = check.run()
+    start, check = start or Start(plan.task.x0, "", None), _Check(plan, evidence)
+    doubt = check.run(start.x0)
     own = Trials.join([*filter(None, [start.checks]), *check.trials])
     own.judge = max((each.judge for each in check.trials), key=lambda j: j.widths is not None)
     own.gradients = None
     count = counted(sum(map(len, check.trials)), "evaluation")
-    doubt = "could not confirm it, since values were rough or missing. It " * (not is_right)
-    remark = f"{start.remark} The check of the gradient {doubt}took {count}.".strip()
+    remark = f"{start.remark} The check of the gradient took {count}. {doubt}".strip()
     return replace(start, checks=own.renumber(0), remark=remark)
 
 
 class _Check:
-    def __init__(self, plan: Plan, evidence: Evidence, x0: Floats | None) -> None:
-        space, rng = plan.space, np.random.default_rng(plan.seed)
-        self._space, self._evidence, self.trials = space, evidence, list[Trials]()
-        point = rng.uniform(space.range_low, space.range_high) if x0 is None else x0[0].copy()
-        self._free = free = space.free(point)
-        self._sizes = np.minimum(
-            np.maximum(space.sizes(point), 0.1 * np.minimum(space.span, 10)), space.span
-        )
-        room = max(_STEPS) * self._sizes
-        near = point + _JITTER * self._sizes * rng.uniform(-1, 1, len(point))
-        point[free] = near.clip(space.lower + room, space.upper - room)[free]
-        self._point, self._shares = (
-            point,
-            rng.choice([-1, 1], len(point)) * rng.uniform(0.7, 1, len(point)),
-        )
+    def __init__(self, plan: Plan, evidence: Evidence) -> None:
+        self._plan, self._space, self._evidence = plan, plan.space, evidence
+        self._rng, self.trials = np.random.default_rng(plan.seed), list[Trials]()
 
-    def run(self) -> bool:
-        self.trials.append(centre := self._evidence.evaluate(self._point[None], gradients=True))
+    def run(self, x0: Floats | None) -> str:
+        """Returns a sentence, if any doubt is left."""
+        space = self._space
+        for tries in range(_POINTS):
+            anywhere = self._rng.uniform(space.range_low, space.range_high)
+            if self._settle_near(anywhere if x0 is None or tries else x0[0].copy()):
+                return self._compare()
+        return _UNSURE
+
+    def _evaluate(self, points: Floats, gradients: bool = False) -> Trials:
+        if (repair := self._plan.repair) is not None:
+            repair(points)
+        self.trials.append(self._evidence.evaluate(points, gradients=gradients))
+        return self.trials[-1]
+
+    def _settle_near(self, point: Floats) -> bool:
+        """Take the gradient there, and choose a direction. False if the objective fails."""
+        space, rng = self._space, self._rng
+        self._free = free = space.free(point)
+        least = 0.1 * np.minimum(space.span, 10)
+        sizes = np.maximum(space.sizes(point), least).clip(None, space.span)
+        near, room = point + _JITTER * sizes * rng.uniform(-1, 1, len(point)), max(_STEPS) * sizes
+        point[free] = near.clip(space.lower + room, space.upper - room)[free]
+        centre = self._evaluate(point[None], gradients=True)
+        self._point = centre.position[0]
         if centre.gradients is None:
-            self._blame_gradient(centre)
+            # Skipped failures must not hide a gradient that never works.
+            if centre.causes and not self._evaluate(centre.position).causes:
+                raise ObjectiveError(f"the gradient failed {self._where}: {centre.causes[0]}")
             return False
-        if not np.isfinite(slopes := centre.gradients[0, 0]).all():
+        self._slopes = centre.gradients[0, 0]
+        if not np.isfinite(self._slopes).all():
             raise ObjectiveError(f"the gradient is not finite {self._where}")
         # Each variable gets a like part in the slope, so that no steep one hides the others.
-        terms = np.abs(slopes * self._sizes)
-        usual = np.median(terms[self._free]) if len(self._free) else 0.0
-        evenness = np.where(terms > usual, usual / np.where(terms, terms, 1), 1.0).clip(0.01)
-        self._slopes, self._direction = slopes, self._sizes * self._shares * evenness
-        self._scale = float(np.linalg.norm(slopes * self._direction))
-        misses: list[float] = []
+        terms = np.abs(self._slopes * sizes)
+        weak = np.quantile(terms[terms > 0], 0.02, method="lower") if terms.any() else 1.0
+        shares = (weak / np.maximum(terms, weak)).clip(1e-4) * rng.uniform(0.7, 1, len(point))
+        self._direction = sizes * shares * rng.choice([-1, 1], len(point))
+        return True
+
+    def _compare(self) -> str:
+        scale, misses = np.linalg.norm(self._slopes * self._direction), list[float]()
         for step in _STEPS:
-            if abs(miss := self._miss(self._free, step)) <= _RIGHT * self._scale:
-                return True
-            is_measured = any(abs(miss - other) < _CONSISTENT * abs(miss) for other in misses)
-            if is_measured and abs(miss) > _WRONG * self._scale:
-                raise self._error(step, miss)
+            if abs(miss := self._miss(self._free, step)) <= _RIGHT * scale:
+                return ""
+            if any(abs(miss - other) < _CONSISTENT * abs(miss) for other in misses):
+                if abs(miss) > _WRONG * scale:
+                    raise self._error(step, miss)
+                return f"It is off by {abs(miss) / scale:.1%}, which limits the answer's precision."
             misses.append(miss)
-        return False
+        return _UNSURE
 
     @property
     def _where(self) -> str:
         return f"at {show_point(self._space.point(self._point))}"
 
-    def _blame_gradient(self, centre: Trials) -> None:
-        """Skipped failures must not hide a gradient that never works."""
-        for cause in centre.causes.values():
-            self.trials.append(alone := self._evidence.evaluate(centre.position))
-            if not alone.causes:
-                raise ObjectiveError(f"the gradient failed {self._where}: {cause}")
-
     def _miss(self, columns: Indices, step: float) -> float:
         """The measured slope along these coordinates of the direction, less the given one."""
-        move = np.zeros(len(self._point))
-        move[columns] = self._direction[columns]
-        self.trials.append(
-            ends := self._evidence.evaluate(self._point + step * np.array([move, -move]))
-        )
-        rise = ends.values.item(0) - ends.values.item(1)
-        return rise / (2 * step) - float(self._slopes @ move)
+        space, move = self._space, np.zeros(len(self._point))
+        move[columns] = step * self._direction[columns]
+        ends = self._evaluate((self._point + [move, -move]).clip(space.lower, space.upper))
+        expected = self._slopes @ np.subtract(*ends.position)  # a repair may have moved them
+        return float(ends.values.item(0) - ends.values.item(1) - expected) / (2 * step)
 
     def _error(self, step: float, miss: float) -> ObjectiveError:
         """It halves the variables until one is left that has the larger part of the miss."""
@@ -104,15 +112,14 @@ class _Check:
         while len(columns) > 1:
             first, second = np.array_split(columns, 2)
             part = self._miss(first, step)
-            columns, miss = (
-                (first, part) if abs(part) >= abs(miss - part) else (second, miss - part)
-            )
+            is_first = abs(part) >= abs(miss - part)
+            columns, miss = (first, part) if is_first else (second, miss - part)
         (column,), (places, labels) = columns, space.elements()
         unit = np.exp(self._point[column]) if space.logarithmic[column] else 1.0
         given = self._slopes[column] / unit
         measured = given + miss / self._direction[column] / unit
         return ObjectiveError(
             f"the gradient is wrong: for {labels[places[column]]} it gives {given:.6g}, but the "
-            f"objective changes at a rate of {measured:.6g}, {self._where}. To use it all the "
-            "same, give verify=False"
+            f"objective changes at a rate of {measured:.6g}, {self._where}. A solver's loose "
+            "tolerance can cause that too. To use it all the same, give verify=False"
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from psokit.api.functions import run
@@ -69,7 +70,17 @@ def profile_around(
         max_evaluations = _STEPS * size * (size + 1)
     own = {"searcher": {"name": "profile", "level": level}, "max_evaluations": max_evaluations}
     kept = {key: value for key, value in config if key not in dropped}
-    result = run(kept | own | {"x0": fit.x}, **options)
+
+    def has_changed(result: Result) -> bool:  # its first evaluation is at the fit's own point
+        return not math.isclose(result.history.fun[0], fit.fun, rel_tol=1e-4, abs_tol=1e-20)
+
+    result = run(kept | own | {"x0": fit.x, "callback": has_changed}, **options)
+    if has_changed(result):
+        raise ConfigError(
+            f"the model or the data have changed since the fit: its sum of squares was {fit.fun!r}, "
+            f"and is now {result.history.fun.item(0)!r}. Fit it again",
+            "result",
+        )
     if "profile" not in result.tables:
         raise PsokitError(result.message)
     return Profile(result)

@@ -23,6 +23,8 @@ class OptimaSoFar:
     judge: Judge
     answer: Best
     findings: Findings
+    widening: float = 1.0
+    """In a fit, the factor by which correlated residuals widen its errors."""
 
     @cached_property
     def _rows(self) -> list[Optimum]:
@@ -34,7 +36,7 @@ class OptimaSoFar:
     def _as_good(self) -> list[bool]:
         if len(self._rows) < 2:
             return [True] * len(self._rows)
-        limit = self.findings.limit(self.answer.key[1])
+        limit = self.findings.limit(self.answer.key[1], self.widening)
         return [row.cost <= limit for row in self._rows]
 
     def remark(self) -> str:

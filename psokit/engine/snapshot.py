@@ -66,7 +66,8 @@ class Snapshot:
         where = self._on_front() or self._on_bounds(best) * (usable and stop.sound)
         # Under noise no end of a search is exact, and no two costs can be told apart.
         is_exact = report.noise is None and not self.is_estimate
-        optima = OptimaSoFar(space, self.judge, best, self.findings if is_exact else _NOTHING)
+        findings = self.findings if is_exact else _NOTHING
+        optima = OptimaSoFar(space, self.judge, best, findings, report.fields.get("widening", 1.0))
         sentences = self._complaint(best), stop.message, optima.remark(), report.remark, where
         examples = (FailedPoint(space.point(x), cause) for x, cause in self.failures)
         reported: dict[str, Any] = {name: report.fields.get(name) for name in _REPORTED}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat, tee
 from time import perf_counter
@@ -21,7 +22,7 @@ from psokit.problem import returns
 from psokit.problem.arguments import BareCall, Calling
 from psokit.problem.checks import Check, ConstraintFailed, OutputCheck, doubtful_size
 from psokit.problem.gaps import with_residuals
-from psokit.problem.gradients import Gradients, WithGradients
+from psokit.problem.gradients import Gradients, PairCall, WithGradients
 from psokit.problem.judge import Judge
 from psokit.problem.measured import Measured, meet_equalities
 from psokit.problem.numbers import Unreadable, WrongShape, in_row_order
@@ -56,12 +57,19 @@ class Scorer:
         fit = config.residuals, self._judge.count, self._judge.objectives
         calling = Calling(space, config.vectorized, config.args, config.paths, *fit)
         with explained(key="gradient"):
-            call = calling.bind(config.gradient) if callable(config.gradient) else None
+            call = (
+                replace(calling, by_position=True).bind(config.gradient)
+                if callable(config.gradient)
+                else None
+            )
         self._gradients = Gradients(space, call, self._checks) if config.gradient else None
         if objective:
             if plan.objective is None:
                 raise ConfigError("this option is required", "objective")
-            self._objective = plan.objective.bind(calling)
+            is_paired = config.gradient is True
+            self._objective = own = plan.objective.bind(replace(calling, by_position=is_paired))
+            if is_paired:
+                self._objective = PairCall(own.function, space, own.vectorized, own)
             self.vectorized = self._objective.vectorized
 
     def __call__(self, coordinates: Floats | WithGradients) -> Attempt:

@@ -131,6 +131,8 @@ class Calling:
     objectives: int = 1
     """How many values it is to return for each point."""
     objective_names: Sequence[str] = ("fun",)
+    by_position: bool = False
+    """Whether to pass variables through a decorator by position, as `jax.grad` needs."""
 
     def bind(self, function: Callable[..., Any]) -> Call:
         """Match the variables and `args` to the function's parameters, or say why they don't."""
@@ -152,7 +154,7 @@ class Calling:
             constants.append(path)
         if self.space.conditions is not None:
             return self._by_keywords(function, positional, keywords, constants)
-        positional, keywords = _match(_unwrapped(function), positional, keywords)
+        positional, keywords = _match(_unwrapped(function), positional, keywords, self.by_position)
         if not names and not constants:
             return Call(function, self.space, self.vectorized)
         return SpreadCall(function, self.space, self.vectorized, constants, positional, keywords)
@@ -199,7 +201,10 @@ def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _match(
-    function: Callable[..., Any], positional: list[int], keywords: dict[str, int]
+    function: Callable[..., Any],
+    positional: list[int],
+    keywords: dict[str, int],
+    by_position: bool = False,
 ) -> tuple[list[int], dict[str, int]]:
     """Give `positional` to the parameters that `keywords` leave free."""
     # A decorator may supply arguments itself, so only what is really called can refuse any.
@@ -209,9 +214,14 @@ def _match(
         signature = inspect.signature(lambda *args, **keywords: None)
     kinds = {parameter.kind.name for parameter in signature.parameters.values()}
     inner = getattr(function, "__wrapped__", None) or getattr(function, "pyfunc", None)  # NumPy's
-    if positional and keywords and inner and kinds == {"VAR_POSITIONAL", "VAR_KEYWORD"}:
+    if (
+        (positional or by_position)
+        and keywords
+        and inner
+        and kinds == {"VAR_POSITIONAL", "VAR_KEYWORD"}
+    ):
         with suppress(ConfigError):  # only what it wraps says where args belong
-            return _match(inner, positional, keywords)
+            return _match(inner, positional, keywords, by_position)
     parameters = signature.parameters
     label = f"{getattr(function, '__name__', 'the function')}({', '.join(parameters)})"
     open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,24 @@ class WithGradients(NamedTuple):
     position: Floats
 
 
+@dataclass(frozen=True)
+class PairCall(Call):
+    """An objective that may return the pair of its cost and its gradient, for an `Outcome`."""
+
+    inner: Call
+
+    def batch(self, coordinates: Floats) -> Any:
+        return _as_outcome(self.inner.batch(coordinates))
+
+    def each(self, coordinates: Floats) -> Iterator[Any]:
+        return map(_as_outcome, self.inner.each(coordinates))
+
+
+def _as_outcome(returned: Any) -> Any:
+    is_pair = type(returned) is tuple and len(returned) == 2
+    return Outcome(returned[0], gradient=returned[1]) if is_pair else returned
+
+
 class Gradients:
     def __init__(
         self, space: Space, call: Call | None, checks: Sequence[Check | OutputCheck]
@@ -41,7 +60,10 @@ class Gradients:
         A constraint's function is differenced on its own. The row of an output is NaN.
         """
         table = np.full((1 + sum(widths), len(position)), np.nan)
-        table[0] = self._as_slopes(position, self._given(position, returned))
+        try:
+            table[0] = self._as_slopes(position, self._given(position, returned))
+        except Exception as error:
+            raise ConstraintFailed("the gradient") from error
         rows = np.split(table[1:], np.cumsum(widths)[:-1])
         for check, own in zip(self._checks, rows, strict=False):
             if isinstance(check, Check) and len(position) <= _MOST_DIFFERENCED:
@@ -52,14 +74,9 @@ class Gradients:
         if (call := self._call) is None:
             outcome = returned[0] if isinstance(returned, list | tuple) else returned
             if not isinstance(outcome, Outcome) or outcome.gradient is None:
-                raise WrongShape("with gradient=True it must return Outcome(cost, gradient=...)")
+                raise WrongShape("with gradient=True the objective must return (cost, gradient)")
             return outcome.gradient
-        try:
-            return (
-                call.batch(position[None]) if call.vectorized else next(call.each(position[None]))
-            )
-        except Exception as error:
-            raise ConstraintFailed("the gradient") from error
+        return call.batch(position[None]) if call.vectorized else next(call.each(position[None]))
 
     def _as_slopes(self, position: Floats, given: Any) -> Floats:
         """It is the chain rule for a log scale, and 0 for whatever is not continuous here."""
@@ -88,6 +105,8 @@ class Gradients:
                     f"the gradient names no variable {name!r}. {suggest(name, places)}"
                 )
             return {places[name]: part for name, part in given.items()}
+        if len(space) == 1 and not isinstance(given, tuple):
+            return {0: given}
         if not isinstance(given, list | tuple):
             given = list(numbers(given).ravel())
         if len(given) != len(space):

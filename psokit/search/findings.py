@@ -78,7 +78,7 @@ class Findings:
         """The difference from this cost that counts as none."""
         return _OF_COST * abs(cost) + _OF_CURVATURE * self._curvature
 
-    def limit(self, cost: float) -> float:
+    def limit(self, cost: float, widening: float = 1.0) -> float:
         """The highest cost that is as good as this one.
 
         In a fit, that is the limit of the F test which also bounds a parameter's interval.
@@ -87,7 +87,7 @@ class Findings:
         if self.freedom > 0:
             from scipy.special import fdtri
 
-            limit += cost * float(fdtri(1, self.freedom, _LEVEL)) / self.freedom
+            limit += cost * float(fdtri(1, self.freedom, _LEVEL)) * widening**2 / self.freedom
         return limit
 
     def share_a_valley(self, space: Space, one: Optimum, other: Optimum) -> bool:

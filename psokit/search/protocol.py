@@ -30,7 +30,8 @@ class Report:
     is_settled: bool = True
     """False while the answer needs further evaluations, so that `target` may not end the run."""
     fields: Mapping[str, Any] = field(default_factory=dict)
-    """Values for the result's `stderr`, `stderr_independent`, `correlation` and `residuals`."""
+    """Values for the result's `stderr`, `stderr_independent`, `correlation` and `residuals`.
+    `widening` is the most by which the first exceeds the second."""
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The result's `tables`, each as its columns: numeric arrays, or lists of text."""
     on_bounds: Mask | None = None

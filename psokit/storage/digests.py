@@ -11,7 +11,7 @@ import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from random import Random
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -254,5 +254,10 @@ def _module_digest(module: ModuleType | None) -> str | None:
 def syntax_digest(module: ModuleType) -> str | None:
     """Of a module's source, without its comments and its layout."""
     with suppress(AttributeError, OSError, SyntaxError, ValueError, RecursionError):
-        return _short(ast.dump(ast.parse(Path(module.__file__ or "").read_bytes())))
+        return _digest_of_source(Path(module.__file__ or "").read_bytes())
     return _module_digest(module)
+
+
+@lru_cache(maxsize=256)  # each of a module's functions leads to it again
+def _digest_of_source(source: bytes) -> str:
+    return _short(ast.dump(ast.parse(source)))

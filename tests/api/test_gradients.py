@@ -1,5 +1,7 @@
 """The user's own gradient."""
 
+import functools
+
 import numpy as np
 import pytest
 from scipy import optimize
@@ -45,6 +47,7 @@ def test_every_form_makes_the_same_run():
     rows = {"gradient": lambda x: optimize.rosen_der(x[0])[None], "vectorized": True}
     for other in (
         solve(both, gradient=True, x0=START),
+        solve(lambda x: (optimize.rosen(x), optimize.rosen_der(x)), gradient=True, x0=START),
         solve(x0=START, workers=2),
         solve(lambda x: np.array([*map(optimize.rosen, x)]), x0=START, **rows),
     ):
@@ -114,6 +117,25 @@ def test_one_wrong_slope_among_hundreds_is_named(factor):
     assert solve(*arguments, gradient=slopes, verify=False, max_evaluations=30).nfev == 30
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_neither_a_steep_variable_nor_a_repair_hides_a_wrong_slope(seed):
+    with pytest.raises(psokit.ObjectiveError, match="wrong: for x1 "):
+        solve(lambda x: x**2 @ [1000, 1], BOX[:2], gradient=lambda x: x * [2000, -2], seed=seed)
+    options = {"constraints": Constraint(np.sum, equals=3, keep_feasible=True), "seed": seed}
+    with pytest.raises(psokit.ObjectiveError, match="the gradient is wrong"):
+        solve(lambda x: x @ x, BOX[:3], gradient=lambda x: -2 * x, **options)
+    right = solve(lambda x: x @ x, BOX[:3], gradient=lambda x: 2 * x, max_evaluations=40, **options)
+    assert right.fun == pytest.approx(3) and not right.failures
+
+
+def test_a_decorator_that_needs_positions_gets_them():
+    def cost(a, b):
+        return (a - 1) ** 2 + (b - 2) ** 2
+
+    slopes = functools.wraps(cost)(lambda *args, **_: (2 * (args[0] - 1), 2 * (args[1] - 2)))
+    assert solve(cost, {"a": (0, 5), "b": (0, 5)}, gradient=slopes, max_evaluations=20).fun < 1e-20
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_rounding_kinks_and_noise_are_no_false_alarm(seed):
     rng, options = np.random.default_rng(seed), {"seed": seed, "max_evaluations": 30}
@@ -126,7 +148,7 @@ def test_rounding_kinks_and_noise_are_no_false_alarm(seed):
     ("options", "message"),
     [
         ({"gradient": lambda x: x[1:]}, r"needs 30 numbers, but has shape \(29,\)"),
-        ({"gradient": True}, r"must return Outcome\(cost, gradient="),
+        ({"gradient": True}, r"the gradient failed .* must return \(cost, gradient\)"),
         ({"gradient": lambda x: 1 / 0}, "the gradient failed at .*ZeroDivisionError"),
         ({"gradient": lambda x: 1 / 0, "on_error": "skip"}, "ZeroDivisionError"),
         ({"gradient": lambda x: x * np.nan}, "gradient is not finite"),

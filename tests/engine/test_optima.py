@@ -245,3 +245,19 @@ def test_niching_on_asynchronous_workers():
     with ThreadPoolExecutor(3) as pool:
         options = NICHING | {"max_evaluations": 2500, "executor": pool, "asynchronous": True}
         assert len(matches(psokit.minimize(himmelblau, PLANE, **options), HIMMELBLAU)) == 4
+
+
+def test_correlated_residuals_do_not_rule_out_the_true_fit():
+    from scipy.signal import lfilter
+
+    t, verdicts = np.linspace(0, 1, 200), []
+
+    def model(a):
+        return a * a * np.sin(3 * t) + 0.02 * a * np.cos(9 * t)
+
+    for seed in range(12):
+        noise = lfilter([0.05], [1, -0.95], np.random.default_rng(seed).normal(size=400))[200:]
+        options = {"residuals": True, "preset": "adaptive", "max_evaluations": 200, "seed": 1}
+        fit = psokit.minimize(lambda a, e=noise: model(a) - model(1) - e, {"a": (-3, 3)}, **options)
+        verdicts += [row["as_good"] for row in fit.optima.rows() if row["a"] > 0]
+    assert len(verdicts) >= 10 and sum(verdicts) >= len(verdicts) - 1

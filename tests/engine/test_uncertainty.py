@@ -201,3 +201,12 @@ def test_the_command_profiles_a_folder(cli):
     expected = stats.t(2, 3, stats.sem([1, 2, 6])).interval(0.9)
     assert (float(row["low"]), float(row["high"])) == approx(expected, rel=1e-4)
     assert Path("out/profile.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_profile_is_refused_after_the_data_have_changed():
+    data = np.array([1.0, 2.1, 2.9, 4.2])
+    options = {"residuals": True, "preset": "adaptive", "max_evaluations": 100, "seed": 1}
+    fit = psokit.minimize(lambda a: a * np.arange(1, 5) - data, {"a": (0, 9)}, **options)
+    data *= 2
+    with pytest.raises(psokit.ConfigError, match="have changed since the fit"):
+        psokit.profile(fit)

@@ -97,3 +97,12 @@ def test_a_complex_residual_counts_as_its_two_parts(vectorized):
     assert result.fun == pytest.approx(2 * right.cost, rel=1e-8)
     errors = [*result.stderr_independent.values()]  # these draws happen to be correlated
     assert errors == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-3)
+
+
+def test_a_measurement_with_a_weight_of_zero_is_no_evidence():
+    is_used = np.arange(50) < 7
+    weighted, missing = (
+        psokit.minimize(lambda a, k, w=w: w * np.nan_to_num(with_gaps(a, k)), SPACE, **OPTIONS)
+        for w in (is_used, np.where(is_used, 1, np.nan))
+    )
+    assert weighted.stderr == pytest.approx(missing.stderr, rel=1e-4)
