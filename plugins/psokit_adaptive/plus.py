@@ -49,28 +49,35 @@ def canonical_plus(
         restart["alternatives"].append({"velocity": rule})
     fitting = _TEXTBOOK if budget is None else max(budget // _LEAST_ITERATIONS, 6)
     particles = min(fitting, _TEXTBOOK)
-    opening = budget and _hand_over(variables, budget, particles, residuals, space)
-    if opening and gradient and not (space is not None and space.levels.any()):
-        opening["members"][1] = "adaptive"  # which then has no model
+    opening = budget and _hand_over(variables, budget, particles, residuals, space, gradient)
     if opening and workers > 1:
         opening["workers"] = 1  # or `adaptive` would suit its swarms to them
     return {"particles": particles, "opening": opening, "restart": restart, "noisy": "auto"}
 
 
 def _hand_over(
-    variables: int, budget: int, particles: int, residuals: bool, space: psokit.Space | None
+    variables: int,
+    budget: int,
+    particles: int,
+    residuals: bool,
+    space: psokit.Space | None,
+    gradient: bool,
 ) -> dict[str, Any]:
     iterations = min(max(int(_TEXTBOOK_SHARE * budget / particles), 1), _TEXTBOOK_ITERATIONS)
     first = iterations * particles
     later = min(budget - first, _MOST_PER_VARIABLE * variables, _MOST_HANDED_OVER)
-    usual = adaptive(variables, max(later, 1), residuals, space)["opening"]["evaluations"]
-    model = {"batch": _BATCH, "evaluations": min(usual, _MODELLED_PER_VARIABLE * variables)}
+    usual = adaptive(variables, max(later, 1), residuals, space)
+    most = min(usual["opening"]["evaluations"], _MODELLED_PER_VARIABLE * variables)
+    member: dict[str, Any] = {"preset": "adaptive"}
+    if not gradient or (space is not None and space.levels.any()):  # or else it has no model
+        member["opening"] = {"batch": _BATCH, "evaluations": most}
+    roles = usual.get("restart", {}).get("roles", [])
+    # What the textbook swarm leaves is too little for a role that only rugged problems get.
+    if (shared := [role for role in roles if role.get("share", 1)]) != roles:
+        member["restart"] = {"roles": shared}
     return {
         "name": "chain",
-        "members": [
-            {"preset": "canonical", "particles": particles},
-            {"preset": "adaptive", "opening": model},
-        ],
+        "members": [{"preset": "canonical", "particles": particles}, member],
         "shares": [first, max(later, 1)],
         "evaluations": first + later,
         "until_noise": True,  # the swarms that follow average it better

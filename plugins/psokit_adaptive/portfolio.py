@@ -150,7 +150,6 @@ class Portfolio(psokit.Restart):
             "record_position": swarm.position[0].copy(),
             "mark": np.zeros(2),  # the level at which the swarm last made progress, and when
             "marked_at": np.array(0),
-            **ruggedness.start(swarm),
         } | (self.descents.start(swarm) if self.descents else {})
 
     def restart(
@@ -195,7 +194,7 @@ class Portfolio(psokit.Restart):
             ending = endings.of_converging(swarm, state, record, self.patience, role.hope)
         else:
             ending = endings.of_probing(swarm, state, record, role.tries)
-        fallback = self._fallback(swarm) if state["record"][0] == math.inf else None
+        fallback = self._fallback(swarm) if index == 0 and record[0] == math.inf else None
         if fallback is not None and ruggedness.is_slow(swarm, state):
             return ruggedness.midpoints(swarm, state, rng)
         if fallback is not None and ruggedness.are_hills_between(swarm, state):

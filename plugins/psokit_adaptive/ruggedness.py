@@ -16,20 +16,19 @@ _ON_A_TREND = 0.7  # the share of the particles that then beat the swarm's early
 _IN_A_VALLEY = 0.2  # the share of the midpoints that are worse than all their ends
 
 
-def start(swarm: psokit.Swarm) -> psokit.State:
-    """A swarm that begins at an earlier search's best points is slow on any problem."""
-    return {"early_best": np.zeros(2)} if swarm.given > 1 else {}
-
-
 def is_slow(swarm: psokit.Swarm, state: psokit.State) -> bool:
-    """It is true in one iteration at most."""
-    if swarm.iteration == 1 and "early_best" not in state:
-        state["early_best"], state["gains"] = np.array(key_of(swarm, swarm.leader)), 0.0
+    """It is true in one iteration at most. Points that the swarm was given set no standard."""
+    if swarm.iteration <= 1 and not state.get("is_tested"):
+        own = slice(swarm.given * (swarm.iteration == 0), None)
+        keys = [*zip(swarm.violation[own].tolist(), swarm.cost[own].tolist(), strict=True)]
+        best = min([*keys, tuple(state.get("early_best", (np.inf, np.inf)))])
+        state["early_best"], state["gains"] = np.array(best), 0.0
     if swarm.iteration not in ITERATIONS or "gains" not in state:
         return False
     state["gains"] += 1 - _share_worse(swarm, state["early_best"], or_equal=True)
     if swarm.iteration < ITERATIONS[-1]:
         return False
+    state["is_tested"] = True
     return bool(state.pop("gains") < _ON_A_TREND * len(ITERATIONS))
 
 

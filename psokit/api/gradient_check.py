@@ -102,7 +102,9 @@ class _Check:
         """The measured slope along these coordinates of the direction, less the given one."""
         space, move = self._space, np.zeros(len(self._point))
         move[columns] = step * self._direction[columns]
-        ends = self._evaluate((self._point + [move, -move]).clip(space.lower, space.upper))
+        ends = self._evaluate(
+            (self._point + np.array([move, -move])).clip(space.lower, space.upper)
+        )
         expected = self._slopes @ np.subtract(*ends.position)  # a repair may have moved them
         return float(ends.values.item(0) - ends.values.item(1) - expected) / (2 * step)
 

@@ -77,7 +77,7 @@ def profile_around(
     result = run(kept | own | {"x0": fit.x, "callback": has_changed}, **options)
     if has_changed(result):
         raise ConfigError(
-            f"the model or the data have changed since the fit: its sum of squares was {fit.fun!r}, "
+            f"the model or the data have changed since the fit: its `fun` was {fit.fun!r}, "
             f"and is now {result.history.fun.item(0)!r}. Fit it again",
             "result",
         )
