@@ -15,7 +15,8 @@ from psokit.evaluation.evidence import Evidence
 from psokit.problem.trials import Trials
 
 _STEPS = (1e-4, 1e-2, 1e-3, 1e-6)  # of each coordinate's size; single precision needs long ones
-_RIGHT, _WRONG = 2e-3, 2e-2  # of the root of the sum of the squares of the slope's terms
+_RIGHT = 3e-4  # of the root of the sum of the squares of the slope's terms
+_WRONG = 0.03  # of one variable's slope
 _CONSISTENT = 0.1  # of a miss: two differences that are so near have measured it
 _JITTER = 0.02  # of each coordinate's size, so that the point lies on no kink or axis of symmetry
 _POINTS = 3  # that are tried, where the objective fails
@@ -79,6 +80,7 @@ class _Check:
         terms = np.abs(self._slopes * sizes)
         weak = np.quantile(terms[terms > 0], 0.02, method="lower") if terms.any() else 1.0
         shares = (weak / np.maximum(terms, weak)).clip(1e-4) * rng.uniform(0.7, 1, len(point))
+        self._sizes = sizes
         self._direction = sizes * shares * rng.choice([-1, 1], len(point))
         return True
 
@@ -88,11 +90,11 @@ class _Check:
             if abs(miss := self._miss(self._free, step)) <= _RIGHT * scale:
                 return ""
             if any(abs(miss - other) < _CONSISTENT * abs(miss) for other in misses):
-                if abs(miss) > _WRONG * scale:
-                    raise self._error(step, miss)
-                return f"It is off by {abs(miss) / scale:.1%}, which limits the answer's precision."
+                return self._judge_worst(step, miss)
             misses.append(miss)
-        return _UNSURE
+        return _UNSURE * bool(
+            np.fmin.reduce(np.abs(misses)) > 10 * _RIGHT * scale or np.isnan(misses).all()
+        )
 
     @property
     def _where(self) -> str:
@@ -108,7 +110,7 @@ class _Check:
         expected = self._slopes @ np.subtract(*ends.position)  # a repair may have moved them
         return float(ends.values.item(0) - ends.values.item(1) - expected) / (2 * step)
 
-    def _error(self, step: float, miss: float) -> ObjectiveError:
+    def _judge_worst(self, step: float, miss: float) -> str:
         """It halves the variables until one is left that has the larger part of the miss."""
         space, columns = self._space, self._free
         while len(columns) > 1:
@@ -116,11 +118,19 @@ class _Check:
             part = self._miss(first, step)
             is_first = abs(part) >= abs(miss - part)
             columns, miss = (first, part) if is_first else (second, miss - part)
+        # Its part of the direction may have been lost in rounding, so it gets steps of its own.
         (column,), (places, labels) = columns, space.elements()
+        self._direction, given = self._sizes, self._slopes[column]
+        misses = np.array([self._miss(columns, own) for own in _STEPS[:3]]) / self._sizes[column]
+        least, second, _ = misses[np.abs(misses).argsort()]
+        if abs(least) <= _WRONG * abs(given):
+            share = abs(least) / (abs(given) or 1)
+            return f"A slope is off by {share:.1%}." * bool(share > 10 * _RIGHT)
+        if not abs(least - second) < _CONSISTENT * abs(least) or least == -given:
+            return _UNSURE
         unit = np.exp(self._point[column]) if space.logarithmic[column] else 1.0
-        given = self._slopes[column] / unit
-        measured = given + miss / self._direction[column] / unit
-        return ObjectiveError(
+        given, measured = given / unit, (given + least) / unit
+        raise ObjectiveError(
             f"the gradient is wrong: for {labels[places[column]]} it gives {given:.6g}, but the "
             f"objective changes at a rate of {measured:.6g}, {self._where}. A solver's loose "
             "tolerance can cause that too. To use it all the same, give verify=False"
