@@ -18,7 +18,7 @@ def opening(variables: int, budget: int | None, workers: int, most: int) -> dict
     most = min(100 * max(variables, 1), most) * (variables <= MOST_COORDINATES)
     most = round(most * min(max(workers / _FEW, 1), _MOST_GROWTH))
     evaluations = 0 if budget is None else min(max(round(2 * most - budget / 2), 0), most)
-    batch = max(workers, 2)  # two at a time lose nothing, and halve the model's own time
+    batch = workers if workers > 1 else None
     return {"name": "model-swarm", "evaluations": evaluations, "batch": batch}
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,16 @@ from numpy.typing import ArrayLike
 import psokit
 from psokit_models.cube import Cube
 from psokit_models.failing import wall_between
-from psokit_models.gaussian import FIRST_SETTINGS, Predict, Process
+from psokit_models.gaussian import FIRST_SETTINGS, Fit, Process
 from psokit_models.landscape import Landscape
+from psokit_models.linear import linear_first
 from psokit_models.region import Region
 
 OwnModel = Callable[[psokit.Floats, psokit.Floats], Callable[[psokit.Floats], ArrayLike]]
 
 _MOST_NEIGHBOURS = 300
 _FURTHEST = 5.0  # ranges beyond the space, from where a trial says nothing about it
+_NARROW = 1e-9  # of a constraint's typical size: SLSQP cannot tell the sides of such a band apart
 
 
 class Aim(NamedTuple):
@@ -43,8 +46,9 @@ class Fitter:
     def note(self, step: psokit.Trials) -> None:
         """Aim further inside any constraints that a step broke, and else less far."""
         if 0 < step.violation.item() < math.inf:
-            excess, equality = _limits(step)
-            self._margins = np.maximum(0.5 * self._margins, np.where(equality, 0.0, excess[0]))
+            excess, equality, _ = _limits(step)
+            before = np.resize(self._margins, len(equality))
+            self._margins = np.maximum(0.5 * before, np.where(equality, 0.0, excess[0]))
         else:
             self._margins = 0.2 * self._margins
 
@@ -72,8 +76,10 @@ class Fitter:
         offsets = (points - here) @ inverse
         distances = np.linalg.norm(offsets, axis=1)
         distances[centre] = -1.0
-        order, (excess, equality) = distances.argsort(), _limits(trials)
-        cost, excess = trials.cost, excess + self._margins * ~equality
+        order, (excess, equality, owners) = distances.argsort(), _limits(trials)
+        cost = trials.cost
+        if is_noisy or aim is not None:
+            excess = excess + np.resize(self._margins, len(equality)) * ~equality
         if aim is not None:
             costs, capped = trials.costs, np.isfinite(aim.caps)
             cost, excess = (
@@ -89,8 +95,7 @@ class Fitter:
         near, constrained = (order[mask[order]][:count] for mask in (has_cost, is_usable))
         extent = math.sqrt((distances[near[1:]] ** 2).mean()) or 1.0
 
-        def fitted(table: psokit.Floats, near: psokit.Indices, are_excesses: bool) -> Predict:
-            values = table[near]
+        def fitted(values: psokit.Floats, near: psokit.Indices, are_excesses: bool) -> Fit:
             if self._model is not None:
                 return _fitted_by(self._model, offsets[near] / extent, values)
             process = Process(
@@ -99,9 +104,11 @@ class Fitter:
             tries = int(np.clip(600 / len(near), 2, 12)) * effort
             return process.fit(self._settings[int(are_excesses)], tries, self._rng)
 
-        models = [fitted(cost[:, None], near, False)]
+        fits = [fitted(cost[near, None], near, False)]
         if excess.shape[1]:
-            models.append(fitted(excess, constrained, True))
+            others = partial(fitted, near=constrained, are_excesses=True)
+            fits.append(linear_first(offsets[constrained] / extent, excess[constrained], others))
+        models, units = [fit.predict for fit in fits], np.concatenate([fit.units for fit in fits])
 
         order = order[order < inside]
         around = order[: 2 * count]
@@ -120,8 +127,13 @@ class Fitter:
             nearest = cdist((others - here) @ inverse, offsets[around]).argmin(axis=1)
             return ~has_failed.take(nearest)  # type: ignore[no-any-return]
 
+        def worth(weights: psokit.Floats) -> psokit.Floats:
+            own = np.zeros(trials.excess.shape[1])
+            np.maximum.at(own, owners, weights[: len(owners)] * units[0] / units[1:][: len(owners)])
+            return own
+
         known = points[order[:count]]
-        return Landscape(self._cube, region, known, predict, allows, extent, equality)
+        return Landscape(self._cube, region, known, predict, allows, extent, equality, worth)
 
     def save(self) -> psokit.Saved:
         return {"settings": self._settings, "margins": self._margins}
@@ -138,25 +150,27 @@ def _instructive(outside: psokit.Trials, cube: Cube) -> psokit.Trials:
     return outside[rows[is_usable][beyond[is_usable].argsort(kind="stable")[:_MOST_NEIGHBOURS]]]
 
 
-def _limits(trials: psokit.Trials) -> tuple[psokit.Floats, psokit.Mask]:
-    """The excesses to model, and which of them are equalities.
+def _limits(trials: psokit.Trials) -> tuple[psokit.Floats, psokit.Mask, psokit.Indices]:
+    """The excesses to model, which of them are equalities, and the constraint that each is of.
 
     A tolerance that the user has stated is part of the problem, so it gives two inequalities.
     """
     excess, limits = trials.excess, trials.judge.feasibility
-    if limits is None:
-        return excess, trials.equality
+    if limits is None or limits.scale is None:
+        return excess, trials.equality, np.arange(excess.shape[1])
     is_open = ~(limits.kept & limits.equality)  # every trial meets the others, and teaches nothing
-    is_band = is_open & limits.equality & (limits.stated_tolerance > 0)
+    is_band = is_open & limits.equality & (limits.stated_tolerance > _NARROW * limits.scale)
     band, plain = 0.99 * limits.tolerance[is_band], is_open & ~is_band
     table = np.hstack((excess[:, plain], excess[:, is_band] - band, -excess[:, is_band] - band))
-    return table, np.append(limits.equality[plain], np.zeros(2 * len(band), dtype=bool))
+    owners = np.concatenate([np.flatnonzero(each) for each in (plain, is_band, is_band)])
+    return table, (limits.equality & plain)[owners], owners
 
 
-def _fitted_by(model: OwnModel, points: psokit.Floats, values: psokit.Floats) -> Predict:
+def _fitted_by(model: OwnModel, points: psokit.Floats, values: psokit.Floats) -> Fit:
     """A user's model of each column, in units of that column's own spread."""
     spreads = np.ptp(values, axis=0)
-    shares = (values - values[0]) / np.where(spreads > 0, spreads, 1.0)
+    spreads[spreads == 0] = 1.0
+    shares = (values - values[0]) / spreads
     try:
         models = [model(points.copy(), column.copy()) for column in shares.T]
     except Exception as error:
@@ -166,6 +180,6 @@ def _fitted_by(model: OwnModel, points: psokit.Floats, values: psokit.Floats) ->
         table = np.array([np.ravel(each(others)) for each in models], dtype=np.float64).T
         if table.shape != (len(others), len(models)) or not np.isfinite(table).all():
             raise ValueError("your `model` must predict one finite number for each row of points")
-        return table + values[0] / np.where(spreads > 0, spreads, 1.0)  # type: ignore[no-any-return]
+        return table + values[0] / spreads  # type: ignore[no-any-return]
 
-    return predict
+    return Fit(predict, spreads)

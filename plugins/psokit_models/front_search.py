@@ -21,7 +21,7 @@ _MOST_COMPARED = 300  # points of the front
 
 class FrontSearch(ModelSearch):
     def __init__(
-        self, task: psokit.Task, batch: int, model: OwnModel | None, rng: Generator
+        self, task: psokit.Task, batch: int | None, model: OwnModel | None, rng: Generator
     ) -> None:
         super().__init__(task, batch, model, rng)
         self._tries = np.zeros((0, task.judge.count))  # from each trial, for each objective

@@ -11,6 +11,7 @@ kernel. With p > 0 the remainder grows away from the centre, as that of a Taylor
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -28,6 +29,12 @@ _STRIDES = np.array([1.5, 1.5, 1.0, 0.25, 0.5, 0.7, 0.7])
 _NUGGET = 1e-12  # of each point's own variance
 
 
+class Fit(NamedTuple):
+    predict: Predict
+    units: psokit.Floats
+    """Of each column: how much its function changes at the centre, for a predicted change of 1."""
+
+
 class Process:
     """`points` are offsets from the centre, which is not among them. `values` has the centre's
     row first, and a column for each function. Predictions are on a scale of the model's choosing,
@@ -43,7 +50,10 @@ class Process:
         is_noisy: bool,
     ) -> None:
         self._points, self._are_excesses, self._is_noisy = points, are_excesses, is_noisy
-        self._values = _in_own_units(values if are_excesses else values - values.min())
+        values = values if are_excesses else values - values.min()
+        self._sizes = psokit.Feasibility.typical_sizes(values)
+        with np.errstate(over="ignore"):
+            self._values = (values / self._sizes).clip(-1e100, 1e100)
         self._squares = np.einsum("ij,ij->i", points, points)
         spreads = ((points @ axes) ** 2).mean(axis=0) * len(axes)
         self._axes = axes / np.sqrt(np.where(spreads > 1e-12 * spreads.max(), spreads, np.inf))
@@ -53,7 +63,7 @@ class Process:
         self._distances = _distances(self._squares, self._squares, self._dots)
         self._rough: dict[float, psokit.Floats] = {}
 
-    def fit(self, settings: psokit.Floats, tries: int, rng: Generator) -> Predict:
+    def fit(self, settings: psokit.Floats, tries: int, rng: Generator) -> Fit:
         """Improve the `settings` in place, by random steps up the marginal likelihood."""
         score, weights, factor = self._solve(settings)
         for _ in range(tries):
@@ -66,7 +76,9 @@ class Process:
                 tried = self._solve(changed, factor if which == _WARP else None)
                 if tried[0] > score:
                     (score, weights, factor), settings[:] = tried, changed
-        return self._predictor(settings.copy(), weights)
+        at_centre = 10 ** settings[_WARP] * self._values[0]
+        units = self._sizes * (np.hypot(1, at_centre) if self._are_excesses else 1 + at_centre)
+        return Fit(self._predictor(settings.copy(), weights), units)
 
     def _warped(self, settings: psokit.Floats) -> tuple[psokit.Floats, float]:
         """The values with the large ones drawn in, and the sum of the log slopes of that."""
@@ -145,10 +157,3 @@ def _matern_gap(distances: psokit.Floats) -> psokit.Floats:
     r, square = r[near], square[near]
     gap[near] = square * (1 / 6 - square * (1 / 24 - r * (1 / 45 - r * (1 / 144 - r / 630))))
     return gap
-
-
-def _in_own_units(values: psokit.Floats) -> psokit.Floats:
-    """Each column over its median size, leaving out zeros."""
-    sizes = psokit.Feasibility.typical_sizes(values)
-    with np.errstate(over="ignore"):
-        return (values / sizes).clip(-1e100, 1e100)

@@ -22,6 +22,7 @@ class Landscape:
     """`known` holds the nearest trials, the centre first, and `extent` is their typical distance.
 
     `predict` gives the cost and then each excess. `allows` says where evaluations will not fail.
+    `worth` turns weights of the predicted excesses into those of the user's constraints.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Landscape:
         allows: Callable[[psokit.Floats], psokit.Mask],
         extent: float,
         equality: psokit.Mask,
+        worth: Callable[[psokit.Floats], psokit.Floats],
     ) -> None:
         self._cube, self._known, self._centre = cube, known, known[0]
         self._predict, self._allows, self._equality = predict, allows, equality
@@ -40,6 +42,11 @@ class Landscape:
         self._inverse = np.linalg.inv(region.axes)
         self._unit = min(region.radius, extent)  # a length over which the model has detail
         self.numbers = cube.numbers(self._centre)
+        self._worth = worth
+        # What is known once a step has been found:
+        self.multipliers = np.zeros(0)  # of the predicted excesses
+        self.weights = np.zeros(0)  # what a unit of each constraint's excess is worth in cost
+        self.pressed = 0  # the constraints and bounds that the step presses on
 
     def lengths(self, points: psokit.Floats) -> psokit.Floats:
         """How far out each point lies, as a share of the radius, by its numbers alone."""
@@ -64,15 +71,24 @@ class Landscape:
         violation = np.maximum(excess, 0).sum(axis=1)
         return predicted[:, 0], np.where(self._allows(points), violation, np.inf)
 
+    def hessian(self) -> psokit.Floats:
+        """That of the cost, or of the Lagrangian if a step has pressed on constraints."""
+        is_pressed = self.multipliers.any()
+        return (self._derivatives(self.multipliers) if is_pressed else self._of_cost)[1]
+
     @cached_property
-    def derivatives(self) -> tuple[psokit.Floats, psokit.Floats]:
-        """The cost's gradient and Hessian in the active numbers, by differences of the model."""
+    def _of_cost(self) -> tuple[psokit.Floats, psokit.Floats]:
+        return self._derivatives(np.zeros(0))
+
+    def _derivatives(self, multipliers: psokit.Floats) -> tuple[psokit.Floats, psokit.Floats]:
+        """The gradient and Hessian in the active numbers, by differences of the model."""
         count, columns = len(self.numbers), self.numbers
         own = 0.1 * self._unit * self._region.axes_of(columns)
         first, second = np.triu_indices(count, 1)
         steps = np.zeros((1 + 2 * count + len(first), self._cube.size))
         steps[1:, columns] = np.vstack((own, -own, own[first] + own[second]))
-        costs = self._predict(self._centre + steps)[:, 0]
+        table = self._predict(self._centre + steps)
+        costs = table[:, 0] + table[:, 1 : 1 + len(multipliers)] @ multipliers
         ahead, behind, across = np.split(costs[1:] - costs[0], [count, 2 * count])
         hessian = np.diag(ahead + behind)
         hessian[first, second] = hessian[second, first] = across - ahead[first] - ahead[second]
@@ -81,7 +97,7 @@ class Landscape:
 
     def _newton_steps(self, count: int) -> psokit.Floats:
         """Damped by ever more. A coordinate that presses on a wall stays there."""
-        (gradient, hessian), cube, here = self.derivatives, self._cube, self._centre[self.numbers]
+        (gradient, hessian), cube, here = self._of_cost, self._cube, self._centre[self.numbers]
         walls = np.where(gradient > 0, cube.lower[self.numbers], cube.upper[self.numbers])
         free = np.flatnonzero(np.abs(here - walls) > 1e-12)
         columns, points = self.numbers[free], np.tile(self._centre, (count, 1))
@@ -105,9 +121,12 @@ class Landscape:
             points[::2] += cube.stepped(self._centre, len(points[::2]), rng) - self._centre
         return points  # type: ignore[no-any-return]
 
-    def steps(self, out: psokit.Floats, rng: Generator) -> psokit.Floats:
-        """The lowest point in the region, unless it is as good as known."""
-        lowest = self._lowest(rng)
+    def steps(self, out: psokit.Floats, rng: Generator, flies: bool = True) -> psokit.Floats:
+        """The lowest point in the region, unless it is as good as known.
+
+        Unless a swarm `flies`, SLSQP alone looks for it, from the centre.
+        """
+        lowest = self._lowest(rng) if flies else self._centre
         if len(self._equality):
             lowest = self._on_constraints(lowest, rng)
         known, pending = (
@@ -146,6 +165,8 @@ class Landscape:
             relaxed = self._solved(start, columns) + steps * cube.space.whole
             starts.append(cube.rounded(relaxed[None])[0])
         points = cube.rounded(np.array([*(self._solved(each, smooth) for each in starts), start]))
+        if start is self._centre and self._allows(points[:1]):  # even if it is a little infeasible
+            return points[0]  # type: ignore[no-any-return]
         cost, violation = self._judged(points)
         return points[psokit.best_first(cost, np.maximum(violation, _SLACK))[0]]  # type: ignore[no-any-return]
 
@@ -164,8 +185,13 @@ class Landscape:
             points = moved(steps)
             return np.column_stack((self._predict(points), self.lengths(points) ** 2 - room**2))
 
-        ends = ((end - start)[columns] / self._unit for end in (self._cube.lower, self._cube.upper))
-        point = moved(constrained_minimum(functions, np.append(self._equality, False), *ends)[None])
+        cube, equality = self._cube, np.append(self._equality, False)
+        lower, upper = ((end - start)[columns] / self._unit for end in (cube.lower, cube.upper))
+        found = constrained_minimum(functions, equality, lower, upper, start is not self._centre)
+        point, self.weights = moved(found.point[None]), self._worth(found.weights)
+        self.multipliers = found.multipliers[:-1]
+        on_walls = np.minimum(point - cube.lower, cube.upper - point)[0, columns] < 1e-9
+        self.pressed = int(np.count_nonzero(self.multipliers) + on_walls.sum())
         return point[0] if self.lengths(point).item() < 1.5 * room else start
 
     def probes(

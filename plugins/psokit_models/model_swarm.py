@@ -22,7 +22,12 @@ class ModelSwarm(psokit.Searcher):
     name = "model-swarm"
     objectives_taken = "any"
 
-    batch: int = Field(default=2, ge=1, description="The points that it proposes at once.")
+    batch: int | None = Field(
+        default=None,
+        ge=1,
+        description="The points that it proposes at once. By default it is two, or one while "
+        "constraints decide its steps.",
+    )
     evaluations: int | None = Field(
         default=None,
         ge=0,

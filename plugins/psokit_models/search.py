@@ -27,10 +27,10 @@ class ModelSearch(psokit.BatchSearch):
     confines = overlaps = True
 
     def __init__(
-        self, task: psokit.Task, batch: int, model: OwnModel | None, rng: Generator
+        self, task: psokit.Task, batch: int | None, model: OwnModel | None, rng: Generator
     ) -> None:
         super().__init__(task, rng)
-        self._batch = batch
+        self._stated_batch = batch
         self._cube = Cube(task.space)
         self._fitter = Fitter(self._cube, task.outside, model, rng)
         self._told = psokit.Trials.none(task.dimensions, task.judge)
@@ -47,6 +47,10 @@ class ModelSearch(psokit.BatchSearch):
     @abstractmethod
     def _learn(self, lengths: list[float]) -> None:
         """Take note of the latest trials, which had these lengths as candidates."""
+
+    @property
+    def _batch(self) -> int:
+        return self._stated_batch or 2  # two at a time lose nothing, and halve the model's time
 
     @property
     def reconsiders(self) -> bool:

@@ -67,6 +67,72 @@ def test_constraints_are_modelled():
     assert result.feasible and result.fun == approx(-(3**0.5), abs=1e-4)
 
 
+def pooling(x):
+    """Haverly's problem, whose global optimum is -400. It has local ones at -100 and 0."""
+    first, second, a, b, c_first, c_second, pool_first, pool_second, sulphur = x
+    cost = 6 * a + 16 * b + 10 * (c_first + c_second) - 9 * first - 15 * second
+    return Outcome(
+        cost,
+        [
+            sulphur * pool_first + 2 * c_first - 2.5 * first,
+            sulphur * pool_second + 2 * c_second - 1.5 * second,
+        ],
+    )
+
+
+def balances(x):
+    first, second, a, b, c_first, c_second, pool_first, pool_second, sulphur = x
+    pool = pool_first + pool_second
+    flows = [pool - a - b, first - pool_first - c_first, second - pool_second - c_second]
+    return [*flows, sulphur * pool - 3 * a - b]
+
+
+@pytest.mark.parametrize("tolerance", [None, 1e-4])
+def test_it_meets_equalities_and_leaves_local_optima(tolerance):
+    ranges = [(0, high) for high in (100, 200, 100, 100, 100, 100, 200, 100, 200)]
+    limit = Constraint(balances, equals=0, tolerance=tolerance)
+    result = solve(pooling, ranges, 150, seed=2, constraints=limit)
+    assert result.feasible and result.fun == approx(-400, abs=0.01)
+
+
+def test_it_follows_a_curved_equality():
+    """By the inequality of the means, the least sum with a product of one is at all ones."""
+    result = solve(np.sum, [(0.1, 10)] * 4, 80, constraints=Constraint(np.prod, equals=1))
+    assert result.feasible and result.fun == approx(4, abs=1e-4)
+
+
+def test_linear_constraints_are_met_in_a_few_steps_beside_a_rough_one():
+    """It begins in the middle, where the cost has no slope."""
+    limits = [
+        Constraint(lambda x: TURN[:2] @ x, equals=0.5),
+        Constraint(lambda x: np.exp(np.sin(3 * x).sum()), upper=1e3),
+    ]
+    assert solve(sphere, [(-5, 5)] * 4, 15, constraints=limits).feasible
+
+
+def test_a_constraint_that_does_not_bind_leaves_a_valley_easy():
+    result = solve(valley, [(-5, 5)] * 4, 80, constraints=Constraint(sphere, upper=50))
+    assert result.x == approx(1.3, abs=1e-4)
+
+
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_a_resume_is_exact_under_equalities(at_once):
+    def run(reloads):
+        options = {"preset": "adaptive", "max_evaluations": 40, "seed": 2}
+        optimizer = psokit.Optimizer(BOX, constraints=limit, **options)
+        while not optimizer.done:
+            optimizer.suggest(at_once)
+            if reloads:
+                optimizer.save("run.npz")
+                optimizer = psokit.Optimizer.load("run.npz", constraints=limit)
+            for each in optimizer.pending:
+                optimizer.observe(each.id, each.x.sum())
+        return optimizer.result()
+
+    limit = Constraint(sphere, equals=1)
+    assert outcome(run(True)) == outcome(run(False))
+
+
 def test_mixed_and_conditional_variables():
     result = solve(part, MIXED, 160)
     assert result.x == approx({"kind": "round", "width": 2, "radius": 1, "holes": 7}, abs=0.02)
