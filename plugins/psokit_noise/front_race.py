@@ -135,7 +135,7 @@ def _front_size(costs: Floats, deviations: Floats, draws: int) -> int:
     """As many as can be told apart: k points are k^(-1/sides) apart, with errors σ √(k/n)."""
     sides, noise = costs.shape[1] - 1, max((deviations / _extent(costs)[1]).mean(), 1e-9)
     size = (draws / (_GAP * noise) ** 2) ** (sides / (sides + 2))
-    size = min(size, draws * (_WORST_ERROR / noise) ** 2)
+    size = min(size, draws * (_WORST_ERROR / noise) ** 2 / sides)
     return int(min(max(size, sides + 2), max(draws // 2, 1), _MOST_POINTS))
 
 
