@@ -42,7 +42,7 @@ class Differential(psokit.VelocityRule):
         one = (first * particles).astype(np.intp)
         gap = _gap(best, one, apart)
         step = self.social * (neighbours.guides(swarm) - best) + (0.25 + 1.1 * scale[:, None]) * gap
-        return best - swarm.position + step * _crossover(step.shape, self.crossover, rng)
+        return best - swarm.position + step * _crossover(step.shape, self.crossover, rng)  # type: ignore[no-any-return]
 
 
 class AdaptiveDifferential(psokit.VelocityRule):
@@ -113,7 +113,7 @@ class AdaptiveDifferential(psokit.VelocityRule):
         half[:] = places % swarm.dimensions < half.sum(axis=1, keepdims=True)
         target = best + step * moves
         within = target.clip(swarm.lower, swarm.upper)
-        return np.where(within == target, target, (best + within) / 2) - swarm.position
+        return np.where(within == target, target, (best + within) / 2) - swarm.position  # type: ignore[no-any-return]
 
 
 def _gap(points: psokit.Floats, one: psokit.Indices, draws: psokit.Floats) -> psokit.Floats:

@@ -64,21 +64,25 @@ def profile_around(
         raise ConfigError(cause, "result")
     roles = Role.ALGORITHM, Role.BUDGET
     dropped = {key for role in roles for key in options_for(role)}
-    dropped |= {"known", "target", "callback", "horizon", "record_positions"}
+    dropped |= {"known", "target", "callback", "horizon", "record_positions", "keep_trials"}
     if max_evaluations is None:
         size = Space(config.space).dimensions  # type: ignore[arg-type]
         max_evaluations = _STEPS * size * (size + 1)
     own = {"searcher": {"name": "profile", "level": level}, "max_evaluations": max_evaluations}
     kept = {key: value for key, value in config if key not in dropped}
 
-    def has_changed(result: Result) -> bool:  # its first evaluation is at the fit's own point
-        return not math.isclose(result.history.fun[0], fit.fun, rel_tol=1e-4, abs_tol=1e-20)
+    at_fit: list[float] = []
+
+    def has_changed(result: Result) -> bool:
+        if not at_fit:  # its first evaluation is at the fit's own point
+            at_fit.append(result.trials["fun"].item(0) if result.has_trials else fit.fun)
+        return not math.isclose(at_fit[0], fit.fun, rel_tol=1e-4, abs_tol=1e-20)
 
     result = run(kept | own | {"x0": fit.x, "callback": has_changed}, **options)
-    if has_changed(result):
+    if result.nfev and has_changed(result):
         raise ConfigError(
             f"the model or the data have changed since the fit: its `fun` was {fit.fun!r}, "
-            f"and is now {result.history.fun.item(0)!r}. Fit it again",
+            f"and is now {at_fit[0]!r}. Fit it again",
             "result",
         )
     if "profile" not in result.tables:
