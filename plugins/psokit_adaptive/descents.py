@@ -113,6 +113,9 @@ class Descents(BaseModel):
             and swarm.evaluations * (1 - progress) < 2 * (swarm.gradient_cost - 2) * progress
         ):
             return None  # what is left of the run would not pay for two gradients
+        step = swarm.gradient_cost
+        if step > _MANY and 2 * _LEAST_STEPS * step > (swarm.budget or math.inf):
+            return None  # its shortest turn would take over half of the budget
         best, theirs = _judged(swarm), _key(state, "descents_best")
         if best < _key(state, "swarms_best"):
             state["swarms_best"] = np.array(best)

@@ -23,9 +23,9 @@ class ModelSwarm(psokit.Searcher):
     objectives_taken = "any"
 
     batch: int | None = Field(
-        default=None,
+        default=2,
         ge=1,
-        description="The points that it proposes at once. By default it is two, or one while "
+        description="The points that it proposes at once. With None, it is two, or one while "
         "constraints decide its steps.",
     )
     evaluations: int | None = Field(

@@ -155,3 +155,10 @@ def test_differences_in_many_variables_leave_most_of_the_budget_to_the_swarm():
         lambda x: np.abs(x - 1) @ weights, [(-5, 5)] * 200, keep_trials=True, **options
     )
     assert np.mean(result.trials["member"] == "swarm") > 0.55
+
+
+def test_ten_thousand_variables_get_no_differences_that_the_budget_cannot_pay_for():
+    options = {"vectorized": True, "seed": 1, "max_evaluations": 25_000, "preset": "adaptive"}
+    space, stop = psokit.Real(-5, 5, shape=10_000), lambda result: result.nfev > 500
+    result = psokit.minimize(lambda x: np.vecdot(x, x), space, callback=stop, **options)
+    assert "Local searches" not in result.message and result.fun < result.history.fun[0] / 2
