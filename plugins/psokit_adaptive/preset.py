@@ -27,14 +27,16 @@ def adaptive(
     workers: int = 1,
     objectives: int = 1,
     gradient: bool = False,
+    asynchronous: bool = False,
 ) -> dict[str, Any]:
     """The strongest preset, with nothing to tune: a model, learned axes, restarts and descents."""
     if objectives > 1:
-        return pareto(variables, budget, objectives, workers)
+        return pareto(variables, budget, objectives, workers, asynchronous)
     d = max(variables, 1)
     particles = _particles(d, budget)
     is_modelled = not residuals and not (space is not None and space.arranged.any())
     model = opening(d, budget, workers, _MOST_MODELLED * is_modelled)
+    workers = 1 if asynchronous else workers  # a swarm of any size then fills them
     if space is not None and space.arranged.sum() >= np.clip(space.numeric.sum(), 5, 10):
         return _for_arrangements(space, budget, workers) | {"opening": model}
     first, *others = _roles(d)

@@ -9,13 +9,17 @@ _MOST_PARTICLES, _MOST_MODELLED = 300, 500
 
 
 def pareto(
-    variables: int, budget: int | None, objectives: int = 2, workers: int = 1
+    variables: int,
+    budget: int | None,
+    objectives: int = 2,
+    workers: int = 1,
+    asynchronous: bool = False,
 ) -> dict[str, Any]:
     """The strongest preset for several objectives: each particle tends a part of the front."""
     # Few particles converge sooner, and all that they pass on the way fills the front.
     wanted = 13 * objectives * math.sqrt((budget or 40_000) / 10_000)
     particles = round(min(max(wanted, 2 * objectives), _MOST_PARTICLES))
-    particles, _ = swarm_for(particles, workers, budget)
+    particles, _ = swarm_for(particles, 1 if asynchronous else workers, budget)
     return {
         "particles": particles,
         "ranking": "by-direction",

@@ -52,6 +52,7 @@ def expand_for(
 ) -> dict[str, Any]:
     facts = {"space": task.space, "residuals": task.has_residuals, "noisy": noisy}
     facts |= {"workers": workers, "objectives": task.judge.count, "gradient": task.has_gradient}
+    facts["asynchronous"] = task.is_asynchronous
     return expand(registry, name, (task.dimensions, task.budget), facts)
 
 

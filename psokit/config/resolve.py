@@ -64,6 +64,7 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
     limits = horizon.max_evaluations, horizon.iterations
     task = Task(space, Judge(config.signs), x0, *limits)
     task = replace(task, has_residuals=config.residuals, has_gradient=bool(config.gradient))
+    task = replace(task, is_asynchronous=config.asynchronous)
 
     preset, workers = earlier.preset if earlier else {}, _workers(config)
     if preset.get("name") != (name := _preset_name(config, preset.get("name"))):

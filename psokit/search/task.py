@@ -77,6 +77,8 @@ class Task:
     """Whether the cost is a sum of squares."""
     has_gradient: bool = False
     """Whether the user can give the cost's gradient, for trials that `want_gradients`."""
+    is_asynchronous: bool = False
+    """Whether the run's workers take a point as soon as they are free."""
     repair: Repair | None = None
     """What keeps points to the constraints that have `keep_feasible`."""
     reach: float | None = None

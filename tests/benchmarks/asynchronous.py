@@ -65,12 +65,12 @@ class Cluster:
         return np.where(until >= TIMES, scores, np.nan), busy / (self.now * self.workers)
 
 
-def adaptive(cluster, seed, particles=None):
+def adaptive(cluster, seed, particles=None, **facts):
     """With no size, it suits itself to the workers, as it does under `minimize`."""
     budget = cluster.workers * HORIZON
     options = {"preset": "adaptive", "particles": particles}
     if particles is None:
-        options = psokit_adaptive.adaptive(DIMENSIONS, budget, workers=cluster.workers)
+        options = psokit_adaptive.adaptive(DIMENSIONS, budget, workers=cluster.workers, **facts)
     return psokit.Optimizer(SPACE, max_evaluations=budget, seed=seed, **options)
 
 
@@ -82,7 +82,7 @@ def synchronous(cluster, seed, particles):
 
 
 def asynchronous(cluster, seed, until=HORIZON // 2):
-    optimizer = adaptive(cluster, seed)
+    optimizer = adaptive(cluster, seed, asynchronous=True)
     while cluster.now < until:
         for suggestion in optimizer.suggest(cluster.workers - len(cluster.running)):
             cluster.start(suggestion.id, suggestion.x)

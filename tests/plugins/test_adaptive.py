@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -257,3 +258,14 @@ def test_the_preset_is_a_config_that_a_user_could_write(variables):
     result = solve(rastrigin, space, 2500)
     for again in (solve(rastrigin, space, 2500, preset=None, **written), psokit.run(result.config)):
         assert (again.nfev, again.x.tolist()) == (result.nfev, result.x.tolist())
+
+
+def test_asynchronous_workers_give_the_model_more_evaluations_and_the_swarm_no_more_particles():
+    with ThreadPoolExecutor(2) as executor:
+        options = {"preset": "adaptive", "max_evaluations": 3000, "executor": executor, "seed": 1}
+        options |= {"callback": lambda result: True, "asynchronous": True}
+        few, many = (
+            psokit.minimize("sphere", [(-1, 2)] * 5, workers=n, **options) for n in (2, 40)
+        )
+    assert (few.config.opening.evaluations, many.config.opening.evaluations) == (0, 2500)
+    assert few.config.particles == many.config.particles
