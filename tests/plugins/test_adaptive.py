@@ -267,5 +267,5 @@ def test_asynchronous_workers_give_the_model_more_evaluations_and_the_swarm_no_m
         few, many = (
             psokit.minimize("sphere", [(-1, 2)] * 5, workers=n, **options) for n in (2, 40)
         )
-    assert (few.config.opening.evaluations, many.config.opening.evaluations) == (0, 2500)
+    assert few.config.opening is None and many.config.opening.evaluations == 2500
     assert few.config.particles == many.config.particles
