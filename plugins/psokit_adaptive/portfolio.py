@@ -215,14 +215,7 @@ class Portfolio(psokit.Restart):
         state["begun_at"][()] = swarm.evaluations
 
         if role.life is not None and ending is Ending.STALLED:
-            state["role"][()], size = (
-                _FOLLOW_UP,
-                self._rounded(_AFTER_LIFE_SIZE * state["first_size"].item()),
-            )
-            around = _around(
-                swarm.best_position[swarm.leader], _AFTER_LIFE_RADIUS, size, swarm, rng
-            )
-            return psokit.NewSwarm(size, self.roles[0].alternative, around)
+            return self._after_life(swarm, state, rng)
         if fallback is None and endings.clearly_better(best, record):
             point = state["record_position"]
             radii = _own_scale(point, swarm)
@@ -235,6 +228,16 @@ class Portfolio(psokit.Restart):
                 radius = _LEAP_RADIUS * float(np.abs(stride / swarm.span).max())
                 return _follow_up(point + stride, radius, swarm, state, rng)
         return self._next_turn(swarm, state, rng, fallback)
+
+    def _after_life(
+        self, swarm: psokit.Swarm, state: psokit.State, rng: Generator
+    ) -> psokit.NewSwarm:
+        """A swarm of the first role around the best point, which its first particle keeps."""
+        size = self._rounded(_AFTER_LIFE_SIZE * state["first_size"].item())
+        best = self.descents.best_position(state) if self.descents else state["record_position"]
+        position = _around(best, _AFTER_LIFE_RADIUS, size, swarm, rng)
+        state["role"][()], position[0] = _FOLLOW_UP, best
+        return psokit.NewSwarm(size, self.roles[0].alternative, position)
 
     def _fallback(self, swarm: psokit.Swarm) -> int | None:
         """The role for a rugged problem, if the first swarm is still young enough to show one."""
