@@ -84,6 +84,8 @@ class LocalSearch(psokit.Solver):
                 self._descend(problem, CLOSE)
                 if not problem.has_moved():
                     return
+        if problem.has_gradient and problem.best_key[1] == math.inf:
+            return  # its start has failed, and a simplex would only shrink around that
         is_small = problem.size <= (_FEW_FOR_SIMPLEX if problem.has_gradient else DENSE_LIMIT)
         if self.method == "nelder-mead" or (self.method == "auto" and is_small):
             problem.recentre(task.reach or CLOSE)

@@ -28,18 +28,20 @@ def with_gradient_check(plan: Plan, evidence: Evidence, start: Start | None) -> 
     """The start, with the evaluations of the check. A gradient that is wrong ends the run."""
     if (plan.config.max_evaluations or _LEAST_BUDGET) < _LEAST_BUDGET:
         return start
-    start, check = start or Start(plan.task.x0, "", None), _Check(plan, evidence)
+    start = start or Start(plan.task.x0, "", None)
+    check = _Check(plan, evidence, len(start.checks or ()))
     doubt = check.run(start.x0)
     own = Trials.join([*filter(None, [start.checks]), *check.trials])
     own.judge = max((each.judge for each in check.trials), key=lambda j: j.widths is not None)
     own.gradients = None
     count = counted(sum(map(len, check.trials)), "evaluation")
     remark = f"{start.remark} The check of the gradient took {count}. {doubt}".strip()
-    return replace(start, checks=own.renumber(0), remark=remark)
+    return replace(start, checks=own, remark=remark)
 
 
 class _Check:
-    def __init__(self, plan: Plan, evidence: Evidence) -> None:
+    def __init__(self, plan: Plan, evidence: Evidence, first_id: int) -> None:
+        self._first_id = first_id
         self._plan, self._space, self._evidence = plan, plan.space, evidence
         self._rng, self.trials = np.random.default_rng(plan.seed), list[Trials]()
 
@@ -55,7 +57,8 @@ class _Check:
     def _evaluate(self, points: Floats, gradients: bool = False) -> Trials:
         if (repair := self._plan.repair) is not None:
             repair(points)
-        self.trials.append(self._evidence.evaluate(points, gradients=gradients))
+        first = self._first_id + sum(map(len, self.trials))
+        self.trials.append(self._evidence.evaluate(points, gradients=gradients).renumber(first))
         return self.trials[-1]
 
     def _settle_near(self, point: Floats) -> bool:
@@ -71,7 +74,8 @@ class _Check:
         if centre.gradients is None:
             # Skipped failures must not hide a gradient that never works.
             if centre.causes and not self._evaluate(centre.position).causes:
-                raise ObjectiveError(f"the gradient failed {self._where}: {centre.causes[0]}")
+                (cause,) = centre.causes.values()
+                raise ObjectiveError(f"the gradient failed {self._where}: {cause}")
             return False
         self._slopes = centre.gradients[0, 0]
         if not np.isfinite(self._slopes).all():

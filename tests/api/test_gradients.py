@@ -128,6 +128,16 @@ def test_neither_a_steep_variable_nor_a_repair_hides_a_wrong_slope(seed):
     assert right.fun == pytest.approx(3) and not right.failures
 
 
+def test_the_check_moves_on_from_a_point_that_fails():
+    def cost(x):
+        return x @ x if x[0] < 4 else 1 / 0
+
+    options = {"x0": [4.9, 1], "on_error": "skip", "max_evaluations": 30}
+    result = solve(cost, BOX[:2], gradient=lambda x: 2 * x, **options)
+    assert "could not be confirmed" not in result.message and result.fun < 1e-12
+    assert ((result.trials["status"] == "failed") == (result.trials["x0"] >= 4)).all()
+
+
 def test_a_decorator_that_needs_positions_gets_them():
     def cost(a, b):
         return (a - 1) ** 2 + (b - 2) ** 2

@@ -154,7 +154,7 @@ def profit(a, b, n, k):
 
 def test_it_combines_with_mixed_variables_other_constraints_workers_and_a_resume():
     options = {"constraints": kept(load, upper=6), "preset": "adaptive", "seed": 1}
-    options["max_evaluations"] = 700
+    options |= {"max_evaluations": 700, "opening": {"evaluations": 120}}  # the model is slow
     result = psokit.minimize(profit, MIXED, **options)
     assert result.fun == approx(-6, abs=1e-6)  # b = 1, and a + n = 5
     assert outcome(drive(psokit.Optimizer(MIXED, **options), profit)) == outcome(result)
