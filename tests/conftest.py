@@ -13,7 +13,7 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 OPTIONAL = ["cmaes", "distributed", "hatchling", "ioh", "jinja2", "jsonschema", "matplotlib"]
-OPTIONAL += ["numba", "PIL", "pymoo", "sklearn", "statsmodels"]
+OPTIONAL += ["minionpy", "numba", "optuna", "PIL", "pymoo", "sklearn", "statsmodels"]
 MISSING = [name for name in OPTIONAL if find_spec(name) is None]
 
 

@@ -19,6 +19,8 @@ NEED_OPTIONS = {
     "bbob": {"function": 3, "dimensions": 3},
     "profile": None,
     "python": None,
+    "shifted-python": None,
+    "cec": {"year": 2020, "function": 5, "dimensions": 5},
     "command": None,
 }
 OURS = [

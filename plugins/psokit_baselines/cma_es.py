@@ -36,6 +36,7 @@ class CmaEs(psokit.Solver):
     """
 
     name = "cma-es"
+    recorded_packages = ("cmaes",)
     reference = (
         "Auger and Hansen (2005), A restart CMA evolution strategy with increasing population size"
     )

@@ -8,17 +8,17 @@ from psokit_default.bounce import Bounce
 from psokit_default.feasible_first import FeasibleFirst
 from psokit_default.gbest import GlobalBest
 from psokit_default.inertia import Inertia, PulledRule
-from psokit_default.objectives import Logistic, Python, Quartic
+from psokit_default.objectives import Logistic, Python, Quartic, ShiftedPython
 from psokit_default.start import Scatter, Uniform
 
 __all__ = [
     "Bounce", "FeasibleFirst", "GlobalBest", "Inertia", "Logistic", "PulledRule", "Python",
-    "Quartic", "Scatter", "Uniform",
+    "Quartic", "Scatter", "ShiftedPython", "Uniform",
 ]  # fmt: skip
 
 
 def canonical(variables: int, budget: int | None, objectives: int = 1) -> dict[str, Any]:
-    """The textbook swarm, and the default: 100 particles that all follow the best one."""
+    """The textbook swarm: 100 particles that all follow the best one."""
     return {
         "particles": 100,
         "topology": "gbest",
@@ -32,7 +32,7 @@ def canonical(variables: int, budget: int | None, objectives: int = 1) -> dict[s
 @psokit.hookimpl
 def psokit_strategies() -> list[type[psokit.Strategy]]:
     parts: list[type[psokit.Strategy]] = [GlobalBest, Inertia, Bounce, Uniform, FeasibleFirst]
-    return [psokit.SwarmSearcher, *parts, Python, Quartic, Logistic]
+    return [psokit.SwarmSearcher, *parts, Python, ShiftedPython, Quartic, Logistic]
 
 
 @psokit.hookimpl

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 import psokit
+from psokit_default.shifted import ShiftedCall
 
 
 class Python(psokit.Objective):
@@ -24,6 +25,23 @@ class Python(psokit.Objective):
 
     def bind(self, calling: psokit.Calling) -> psokit.Call:
         return calling.bind(self.function)
+
+    def shifted_twin(self, has_own_space: bool) -> psokit.Objective | None:
+        return ShiftedPython(function=self.function)
+
+
+class ShiftedPython(Python):
+    """Call a Python function with the middle of each real range moved by 10 to 30% of it.
+
+    A study's `shifted_twins` uses it. The function takes the same values as before, but the run's
+    `x` is not the point that the function was given.
+    """
+
+    def bind(self, calling: psokit.Calling) -> psokit.Call:
+        return ShiftedCall.around(super().bind(calling))
+
+    def shifted_twin(self, has_own_space: bool) -> None:
+        return None
 
 
 def _columns(x: Any, *names: str) -> list[psokit.Floats]:

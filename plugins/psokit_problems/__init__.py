@@ -1,7 +1,8 @@
-"""Objectives: test functions, the BBOB suite, design problems and external programs."""
+"""Objectives: test functions, the BBOB and CEC suites, design problems and external programs."""
 
 import psokit
 from psokit_problems.bbob import Bbob
+from psokit_problems.cec import Cec
 from psokit_problems.command import Command
 from psokit_problems.designs import (
     BeamTradeOff,
@@ -39,8 +40,8 @@ from psokit_problems.trade_offs import (
 )
 
 __all__ = [
-    "Ackley", "Bbob", "BeamTradeOff", "Command", "CommandError", "Dtlz1", "Dtlz2", "Dtlz3", "Dtlz4",
-    "Dtlz5", "Dtlz6", "Dtlz7", "Ellipsoid", "Griewank", "Himmelblau", "Landscape", "Levy",
+    "Ackley", "Bbob", "BeamTradeOff", "Cec", "Command", "CommandError", "Dtlz1", "Dtlz2", "Dtlz3",
+    "Dtlz4", "Dtlz5", "Dtlz6", "Dtlz7", "Ellipsoid", "Griewank", "Himmelblau", "Landscape", "Levy",
     "PressureVessel", "Rastrigin", "Rosenbrock", "Schwefel", "Sphere", "TensionSpring",
     "TwoBarTruss", "WeldedBeam", "Zdt1", "Zdt2", "Zdt3", "Zdt4", "Zdt6",
 ]  # fmt: skip
@@ -50,6 +51,6 @@ __all__ = [
 def psokit_strategies() -> list[type[psokit.Strategy]]:
     return [
         *(Sphere, Ellipsoid, Rosenbrock, Rastrigin, Ackley, Griewank, Schwefel, Levy, Himmelblau),
-        *(Bbob, PressureVessel, WeldedBeam, TensionSpring, TwoBarTruss, BeamTradeOff, Command),
+        *(Bbob, Cec, PressureVessel, WeldedBeam, TensionSpring, TwoBarTruss, BeamTradeOff, Command),
         *(Zdt1, Zdt2, Zdt3, Zdt4, Zdt6, Dtlz1, Dtlz2, Dtlz3, Dtlz4, Dtlz5, Dtlz6, Dtlz7),
     ]

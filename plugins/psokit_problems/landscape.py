@@ -71,6 +71,10 @@ class Landscape(psokit.Objective):
     def optimum(self) -> float:
         return 0.0
 
+    def shifted_twin(self, has_own_space: bool) -> Self | None:
+        is_possible = has_own_space and not self.shift
+        return self.model_copy(update={"shift": True}) if is_possible else None
+
     def solution(self, dimensions: int | None = None) -> psokit.Floats:
         """A point at which the cost is `optimum()`."""
         dimensions = dimensions or self.dimensions or _USUAL_DIMENSIONS

@@ -5,7 +5,7 @@ The first variables place a point along the front. The others set its *distance*
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -49,6 +49,10 @@ class TradeOff(psokit.Objective):
 
     def space(self) -> list[psokit.Real]:
         return [psokit.Real(0, 1)] * self._size()
+
+    def shifted_twin(self, has_own_space: bool) -> Self | None:
+        is_possible = has_own_space and not self.shift
+        return self.model_copy(update={"shift": True}) if is_possible else None
 
     def bind(self, calling: psokit.Calling) -> psokit.Call:
         if self._size() < self.objectives():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 from pydantic import PlainValidator, SerializeAsAny, model_serializer
@@ -19,6 +20,8 @@ class Strategy(Model):
     """What configs call it. The default for a class `MyRule` is `my-rule`."""
     reference: ClassVar[str] = ""
     """The paper that it comes from."""
+    recorded_packages: ClassVar[tuple[str, ...]] = ()
+    """The installed packages whose versions a study records with its runs."""
     objectives_taken: ClassVar[str] = "any"
     """It is "one", "several" or "any". The kinds that compare costs have "one" by default."""
 
@@ -36,10 +39,24 @@ class Strategy(Model):
     def _with_name(self, options: Any) -> Any:
         return {"name": self.name, **options(self)}
 
+    def papers_to_cite(self) -> list[str]:
+        """What to cite for it. Override this if that depends on its options."""
+        return [self.reference] * bool(self.reference)
+
     @property
     def uses_progress(self) -> bool:
         """Whether it reads the run's `progress`, so that a run with no budget is refused."""
         return any(isinstance(value, Schedule) for value in vars(self).values())
+
+
+def strategies_in(value: Any) -> Iterator[Strategy]:
+    """Those in a resolved config, at any depth."""
+    if isinstance(value, Strategy):
+        yield value
+    if isinstance(value, Model):
+        value = [member for key, member in value if key not in ("args", "space", "x0")]
+    for member in value if isinstance(value, list | tuple) else ():
+        yield from strategies_in(member)
 
 
 def _check_choice(value: Any) -> Any:

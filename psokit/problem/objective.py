@@ -43,6 +43,17 @@ class Objective(Strategy):
         """Rows of values that are spread over its true front, if that is known."""
         return None
 
+    def suite_members(self) -> list[dict[str, Any]]:
+        """If it stands for a whole suite, the options that select each of its problems."""
+        return []
+
+    def shifted_twin(self, has_own_space: bool) -> Objective | None:
+        """The same problem with its optimum away from the centre, for a study's `shifted_twins`.
+
+        `has_own_space` is false where the study gives a space in place of `space()`.
+        """
+        return None
+
     def inputs(self) -> list[Path]:
         """The files and folders that it reads. By default, the options that name a file."""
         return [value for _, value in self if isinstance(value, Path) and value.is_file()]
