@@ -45,7 +45,8 @@ def assert_shareable(*texts):
 
 def shared_files(folder):
     files = [path for path in Path(folder).iterdir() if path.name not in FOR_REPEATING]
-    return [path.read_text(encoding="utf-8") for path in files if path.name[0] != "."]
+    files = [path for path in files if path.name[0] != "."]
+    return [str([*path.glob("*")]) if path.is_dir() else path.read_text("utf-8") for path in files]
 
 
 def test_a_run_shares_no_args_and_no_folders_and_its_config_still_repeats_it(cli):
@@ -68,7 +69,7 @@ def test_a_study_shares_none_either():
     study["problems"] = [each | {"x0": {"x": 1}} for each in problems]
     assert psokit.compare(study, "out").failed == 1
     texts = shared_files("out")
-    assert Path("out/report.html").exists() and len(texts) == 4
+    assert Path("out/report.html").exists() and len(texts) == 8
     assert_shareable(*texts)
     assert psokit.load_results("out")[0]["config"]["args"] == PROBLEM["args"]
 

@@ -14,7 +14,7 @@ from psokit.files import write_text
 from psokit.storage.stored_run import CHECKPOINT, read_run
 
 if TYPE_CHECKING:
-    from psokit.studies.analysis import Comparison
+    from psokit.comparison import Comparison
 
 
 def compare(
@@ -28,6 +28,7 @@ def compare(
     ] = False,
 ) -> None:
     """Run the missing runs of a study, and report on it."""
+    from psokit.comparison import evaluations_in_words
     from psokit.studies.runner import count_missing, run_study
     from psokit.studies.study import load_study
 
@@ -43,7 +44,7 @@ def compare(
             f"{counted(len(study.problems), 'problem')} × "
             f"{counted(len(study.algorithms), 'algorithm')} × "
             f"{counted(len(study.seeds), 'seed')} = {counted(runs, 'run')} of "
-            f"{study.options.max_evaluations:,} evaluations; {missing:,} to do."
+            f"{evaluations_in_words([cell.budget for cell in study.cells])}; {missing:,} to do."
         )
         typer.echo(counts, err=not dry_run)
 

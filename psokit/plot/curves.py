@@ -6,20 +6,27 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from psokit.arrays import Floats
+from psokit.comparison import Comparison
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
-from psokit.plot.style import axes_or_new, tidy
+from psokit.plot.comparisons import median_curves
+from psokit.plot.style import axes_or_new, drawable, one_run, tidy
 from psokit.problem.columns import objective_columns
 from psokit.problem.notation import read_variables
 from psokit.problem.outliers import outliers
 from psokit.problem.space import Space
 
-_LARGEST = 1e100
 
+def convergence(
+    result: Result | Comparison, ax: Axes | None = None, problem: str | int = 0, **style: Any
+) -> Axes:
+    """The best feasible value so far, or the hypervolume. `style` goes to matplotlib's `plot`.
 
-def convergence(result: Result, ax: Axes | None = None, **style: Any) -> Axes:
-    """The best feasible value so far, or the hypervolume. `style` goes to matplotlib's `plot`."""
-    ax, history = axes_or_new(ax), result.history
+    Of a study, it draws each algorithm's median on one `problem`, given by its label or its place.
+    """
+    if isinstance(result, Comparison):
+        return median_curves(result, ax, problem, **style)
+    ax, history = axes_or_new(ax), one_run(result).history
     values = np.where(
         (history.violation == 0) & np.isfinite(history.fun), drawable(history.fun), np.nan
     )
@@ -31,11 +38,6 @@ def convergence(result: Result, ax: Axes | None = None, **style: Any) -> Axes:
     if not result.config.objectives:
         scale_for(ax, values[~np.isnan(values)], 1e-12)
     return tidy(ax)
-
-
-def drawable(values: Floats) -> Floats:
-    """With the largest finite ones cut down, since an axis that reaches them overflows."""
-    return np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST), values)
 
 
 def scale_for(ax: Axes, values: Floats, finest: float) -> None:
@@ -60,16 +62,16 @@ def diversity(result: Result, ax: Axes | None = None, **style: Any) -> Axes:
 
 def first_objective(result: Result) -> tuple[str, float]:
     """Its column in the trials, and its sign."""
-    signs = result.config.signs
+    signs = one_run(result).config.signs
     return objective_columns(space_of(result), list(signs))[0], next(iter(signs.values()))
 
 
 def space_of(result: Result) -> Space:
-    return Space(read_variables(result.config.space))
+    return Space(read_variables(one_run(result).config.space))
 
 
 def recorded_positions(result: Result) -> list[Floats]:
-    frames = result.history.positions
+    frames = one_run(result).history.positions
     if not frames or result.history.position_rows[0] > 0:
         raise ConfigError("this plot needs it set for a whole run", "record_positions")
     return frames

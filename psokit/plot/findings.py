@@ -7,8 +7,7 @@ from matplotlib.axes import Axes
 
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
-from psokit.plot.curves import drawable
-from psokit.plot.style import COLOURS, axes_or_new, tidy
+from psokit.plot.style import COLOURS, axes_or_new, drawable, one_run, tidy
 from psokit.problem.table import Table
 
 MOST_BARS = 20
@@ -17,6 +16,7 @@ _MOST_DOTS = 200  # beyond which they are small, and are drawn as pixels
 
 def residuals(result: Result, ax: Axes | None = None) -> Axes:
     """A fit's residuals at `result.x`, in the order in which the objective returns them."""
+    result = one_run(result)
     if result.residuals is None:
         raise ConfigError("a run has them only if it is a fit, with standard errors", "residuals")
     ax, values = axes_or_new(ax), drawable(result.residuals)

@@ -12,8 +12,8 @@ from matplotlib.collections import LineCollection
 from psokit.arrays import Floats
 from psokit.engine.result import Result
 from psokit.errors import ConfigError
-from psokit.plot.curves import drawable, space_of
-from psokit.plot.style import COLOURS, axes_or_new, line_style, tidy
+from psokit.plot.curves import space_of
+from psokit.plot.style import COLOURS, axes_or_new, drawable, line_style, one_run, tidy
 from psokit.problem.columns import objective_columns
 
 _MOST_DOTS, _MOST_LINES = 4000, 400
@@ -25,7 +25,7 @@ def front(result: Result, ax: Axes | None = None, marks: Mapping[int, str] | Non
     `marks` gives a label for some rows of `result.front`. For three objectives, any `ax` must have
     been made with `projection="3d"`.
     """
-    table, signs = result.front, result.config.signs
+    table, signs = one_run(result).front, result.config.signs
     columns = objective_columns(space_of(result), list(signs))
     values = drawable(np.column_stack([table[name] for name in columns]))
     chosen = drawable(result.fun)[None][: len(values)]

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from psokit.engine.result import Result
 from psokit.errors import ConfigError, suggest
-from psokit.plot.curves import drawable, first_objective, scale_for, space_of
-from psokit.plot.style import COLOURS, panels_of, tidy
+from psokit.plot.curves import first_objective, scale_for, space_of
+from psokit.plot.style import COLOURS, drawable, panels_of, tidy
 from psokit.problem.columns import variable_columns
 from psokit.problem.outliers import outliers
 from psokit.problem.table import as_text

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from psokit import plot
 from psokit.arrays import Floats
 from psokit.engine.result import Result
-from psokit.plot.curves import drawable
+from psokit.plot.style import drawable
 from psokit.problem.columns import objective_columns, variable_columns
 from psokit.problem.dominance import balanced
 from psokit.problem.space import Space

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from psokit.studies.analysis import Comparison
+from psokit.comparison import Comparison
 from psokit.studies.runner import run_study
 from psokit.studies.store import Store
 from psokit.studies.study import load_study
@@ -22,9 +22,14 @@ def compare(
     executor: Any = None,
     retry_failed: bool = False,
     progress: bool = False,
+    report: bool = True,
 ) -> Comparison:
-    """Do the runs of a study that the folder `out` lacks, and write its tables and report."""
-    return run_study(load_study(study, workers, executor), Path(out), retry_failed, progress)
+    """Do the runs of a study that the folder `out` lacks, and write its tables and figures.
+
+    `report=False` leaves out the figures and `report.html`, which `psokit report` can add later.
+    """
+    loaded = load_study(study, workers, executor)
+    return run_study(loaded, Path(out), retry_failed, progress, report=report)
 
 
 def load_results(folder: str | Path) -> list[dict[str, Any]]:

@@ -3,128 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from psokit.arrays import Floats
-from psokit.markup import html_table
+from psokit.comparison import NO_DIFFERENCE, TOO_FEW, UNFAIR, Comparison, Goal, Summary
 from psokit.studies import statistics
 from psokit.studies.runs import TARGETS, marks
 from psokit.studies.store import Store
-from psokit.studies.study import Goal
-
-TOO_FEW = "too few seeds"
-UNFAIR = "not comparable"
-NO_DIFFERENCE = "no clear difference"
-
-
-@dataclass
-class Summary:
-    """One algorithm on one problem. Values are in the user's sign; infinite means no answer."""
-
-    problem: str
-    algorithm: str
-    config: dict[str, Any] = field(repr=False)
-    measure: str = "value"
-    """With several objectives, "hypervolume" or "IGD+"."""
-    runs: int = 0
-    failed: int = 0
-    infeasible: int = 0
-    beat_optimum: int = 0
-    averaged: int = 0
-    """Runs that found noise, and so gave a mean."""
-    first_failure: str | None = None
-    median: float = math.nan
-    quartiles: tuple[float, float] = (math.nan, math.nan)
-    success_rate: float | None = None
-    expected_evaluations: float | None = None
-    p_value: float | None = None
-    """Against the baseline, after Holm's correction over the whole study."""
-    effect: float | None = None
-    """The chance that one of its runs beats one of the baseline's."""
-    verdict: str = ""
-    # For tests and plots. Costs are minimised, and measured from the optimum where it is known.
-    costs: Floats = field(default_factory=lambda: np.empty(0), repr=False)
-    outcomes: list[tuple[int, float]] = field(default_factory=list, repr=False)
-    band: Floats | None = field(default=None, repr=False)
-    reached: Floats | None = field(default=None, repr=False)
-
-
-@dataclass(repr=False)
-class Comparison:
-    """The outcome of a study."""
-
-    problems: list[Goal]
-    algorithms: list[str]
-    baseline: str
-    seeds: list[int]
-    max_evaluations: int
-    alpha: float
-    cells: list[Summary]
-    mean_ranks: dict[str, float] = field(default_factory=dict)
-    friedman_p: float | None = None
-
-    @property
-    def _counted(self) -> list[Summary]:
-        """Each algorithm on each problem once."""
-        return [cell for cell in self.cells if cell.measure != "IGD+"]
-
-    @property
-    def failed(self) -> int:
-        return sum(cell.failed for cell in self._counted)
-
-    def by_problem(self) -> list[tuple[Goal, list[Summary]]]:
-        size = len(self.algorithms)
-        return [(goal, self.cells[k * size :][:size]) for k, goal in enumerate(self.problems)]
-
-    def tally(self, algorithm: str) -> Counter[str]:
-        return Counter(cell.verdict for cell in self._counted if cell.algorithm == algorithm)
-
-    def verdict(self) -> list[str]:
-        """The findings in a few sentences, warnings first."""
-        lines = []
-        total = len(self._counted) * len(self.seeds)
-        if missing := total - sum(cell.runs for cell in self._counted):
-            lines.append(f"The study is unfinished: {missing:,} of {total:,} runs are missing.")
-        if self.failed:
-            example = next(cell.first_failure for cell in self.cells if cell.failed)
-            lines.append(f"{self.failed:,} of {total:,} runs failed, and rank last. One: {example}")
-        for problem in dict.fromkeys(cell.problem for cell in self.cells if cell.beat_optimum):
-            lines.append(f"Runs on {problem} beat its stated optimum, so that is wrong or rounded.")
-        for problem in dict.fromkeys(cell.problem for cell in self.cells if cell.verdict == UNFAIR):
-            lines.append(
-                f"{problem} is noisy, and some algorithms gave a mean, but others their luckiest "
-                "draw. To compare them, give that problem `noisy = true`."
-            )
-        if any(cell.verdict == TOO_FEW for cell in self.cells):
-            lines.append("There are too few seeds for any difference to be significant: add more.")
-        if len(self.mean_ranks) > 1:
-            least = min(self.mean_ranks.values())
-            leaders = [name for name, rank in self.mean_ranks.items() if rank == least]
-            line = (
-                f"Best mean rank: {', '.join(leaders)} ({least:.2f} among {len(self.algorithms)})."
-            )
-            if self.friedman_p is None:
-                line += " Friedman's test needs three algorithms and two problems."
-            else:
-                finding = "differ" if self.friedman_p < self.alpha else "do not clearly differ"
-                rough = ", rough with so few problems" * (len(self.problems) < 10)
-                line += f" The ranks {finding} (Friedman's p = {self.friedman_p:.2g}{rough})."
-            lines.append(line)
-        return lines
-
-    def _repr_html_(self) -> str:
-        rows = ([c.problem, c.algorithm, f"{c.median:.6g}", c.verdict] for c in self.cells)
-        verdict = html_table((), ([line] for line in self.verdict()))
-        return verdict + html_table(["problem", "algorithm", "median", "verdict"], rows)
-
-    def __repr__(self) -> str:
-        return "\n".join(self.verdict()) or f"<Comparison of {len(self.cells)} cells>"
 
 
 def analyse(store: Store) -> Comparison:
@@ -134,19 +23,21 @@ def analyse(store: Store) -> Comparison:
         for goal in definition["problems"]
     }
     summaries: dict[str, list[Summary]] = {g.label: [] for own in measures.values() for g in own}
-    scales, budget = store.scales, definition["max_evaluations"]
+    scales = store.scales
     for problem, algorithm, config, stored in store.cells():
         scale, runs = scales.get(problem), list(stored)
         for goal in measures[problem]:
             cell = Summary(goal.label, shown[algorithm], config, goal.measure)
             own = runs if scale is None else [scale.measured(run, goal.measure) for run in runs]
-            summaries[goal.label].append(_summarise(cell, own, goal, budget))
+            summaries[goal.label].append(_summarise(cell, own, goal))
     settings = {key: value for key, value in definition.items() if key != "problems"}
     settings["algorithms"] = [shown[label] for label in definition["algorithms"]]
     settings["baseline"] = shown[definition["baseline"]]
+    settings["twins"] = {shown[a]: shown[b] for a, b in definition.get("twins", {}).items()}
     goals, cells = list(chain(*measures.values())), list(chain(*summaries.values()))
     comparison = Comparison(problems=goals, cells=cells, **settings)
     _test_against_baseline(comparison)
+    _test_twins(comparison)
     medians = [
         _places([_median_standing(cell) for cell in row])
         for goal, row in comparison.by_problem()
@@ -155,6 +46,8 @@ def analyse(store: Store) -> Comparison:
     if medians:
         ranks, comparison.friedman_p = statistics.friedman(medians)
         comparison.mean_ranks = dict(zip(comparison.algorithms, ranks.tolist(), strict=True))
+        difference = statistics.critical_difference(len(medians), len(ranks), comparison.alpha)
+        comparison.critical_difference = difference
     return comparison
 
 
@@ -177,13 +70,15 @@ def _places(outcomes: list[tuple[int, float]]) -> list[int]:
     return [place[outcome] for outcome in outcomes]
 
 
-def _summarise(cell: Summary, runs: Iterable[dict[str, Any]], goal: Goal, budget: int) -> Summary:
-    at = marks(budget)
+def _summarise(cell: Summary, runs: Iterable[dict[str, Any]], goal: Goal) -> Summary:
+    at = cell.evaluations = marks(cell.budget)
     values, curves, spent, successes = [], [], [], 0
     reached = np.zeros(len(at))
     for run in runs:
         cell.runs += 1
         value = math.inf
+        if run["versions"] not in cell.versions:
+            cell.versions.append(run["versions"])
         if run["failed"]:
             cell.failed += 1
             cell.first_failure = cell.first_failure or run["message"]
@@ -206,7 +101,7 @@ def _summarise(cell: Summary, runs: Iterable[dict[str, Any]], goal: Goal, budget
         reached += np.searchsorted(hits, at, side="right")
         solved = len(hits) == len(TARGETS)
         successes += solved
-        spent.append(hits[-1] if solved else budget if run["failed"] else run["nfev"])
+        spent.append(hits[-1] if solved else cell.budget if run["failed"] else run["nfev"])
     if cell.runs:
         low, cell.median, high = (goal.sign * statistics.quartiles(values)).tolist()
         cell.quartiles = min(low, high), max(low, high)
@@ -226,6 +121,11 @@ def _as_cost(values: Floats, goal: Goal) -> Floats:
     return np.maximum(values - goal.sign * goal.optimum, goal.precision)
 
 
+def _rank_test(cell: Summary, other: Summary) -> tuple[float, float]:
+    places = _places(cell.outcomes + other.outcomes)
+    return statistics.rank_test(places[: cell.runs], places[cell.runs :])
+
+
 def _test_against_baseline(comparison: Comparison) -> None:
     tested = []
     for _, row in comparison.by_problem():
@@ -235,8 +135,7 @@ def _test_against_baseline(comparison: Comparison) -> None:
             if cell is not base and not _is_fair([cell, base]):
                 cell.verdict = UNFAIR
             elif cell is not base and cell.runs and base.runs:
-                places = _places(cell.outcomes + base.outcomes)
-                p, cell.effect = statistics.rank_test(places[: cell.runs], places[cell.runs :])
+                p, cell.effect = _rank_test(cell, base)
                 tested.append((cell, p, statistics.smallest_p(cell.runs, base.runs)))
     adjusted = statistics.holm([p for _, p, _ in tested])
     for (cell, _, floor), p in zip(tested, adjusted, strict=True):
@@ -245,3 +144,20 @@ def _test_against_baseline(comparison: Comparison) -> None:
             cell.verdict = "better" if (cell.effect or 0) > 0.5 else "worse"
         else:
             cell.verdict = TOO_FEW if floor * len(tested) >= comparison.alpha else NO_DIFFERENCE
+
+
+def _test_twins(comparison: Comparison) -> None:
+    """Each algorithm on a shifted twin, against itself on the unshifted problem."""
+    rows = {goal.label: (goal, row) for goal, row in comparison.by_problem()}
+    tested = []
+    for twin, problem in comparison.twins.items():
+        goal, shifted = rows[twin]
+        for cell, original in zip(shifted, rows[problem][1], strict=True):
+            if cell.runs and original.runs:
+                tested.append((cell, *_rank_test(cell, original)))
+                errors = [float(np.median(each.costs)) for each in (cell, original)]
+                if goal.optimum is not None and math.isfinite(sum(errors)):
+                    cell.shift_ratio = errors[0] / errors[1]
+    adjusted = statistics.holm([p for _, p, _ in tested])
+    for (cell, _, effect), p in zip(tested, adjusted, strict=True):
+        cell.is_worse_shifted = p < comparison.alpha and effect < 0.5

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from psokit.arrays import Floats
+from psokit.comparison import Goal
 from psokit.engine.front import FrontSoFar
 from psokit.problem.dominance import is_undominated, quick_hypervolume
-from psokit.studies.study import Goal
 
 Run = dict[str, Any]
 

@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 
+from psokit.comparison import Comparison
 from psokit.redaction import shareable_config
 from psokit.report.page import render
-from psokit.studies import figures, tables
-from psokit.studies.analysis import Comparison
-
-_MOST_DRAWN = 60  # problems; beyond that, nobody reads a figure for each
+from psokit.studies import method, tables
+from psokit.studies.figures import MOST_DRAWN
 
 
-def as_html(comparison: Comparison) -> str:
+def as_html(comparison: Comparison, pictures: Mapping[tuple[str, str | None], str]) -> str:
+    """`pictures` has the address of each figure, by its kind and its problem."""
     seed = {"seed": comparison.seeds[0]}
     problems = [
         {
             "goal": goal,
             "cells": cells,
             "table": tables.problem_table(goal.label, cells),
-            "figure": figures.problem(goal, cells, comparison.max_evaluations)
-            if index < _MOST_DRAWN
-            else None,
             "configs": [
                 (c.algorithm, json.dumps(shareable_config(c.config) | seed, ensure_ascii=False))
                 for c in cells
             ],
         }
-        for index, (goal, cells) in enumerate(comparison.by_problem())
+        for goal, cells in comparison.by_problem()
     ]
     return render(
         "psokit.studies",
@@ -35,6 +33,7 @@ def as_html(comparison: Comparison) -> str:
         comparison=comparison,
         ranking=tables.ranking_table(comparison),
         problems=problems,
-        targets=figures.targets(comparison),
-        most_drawn=_MOST_DRAWN,
+        pictures=pictures,
+        method=method.statistics_used(comparison),
+        most_drawn=MOST_DRAWN,
     )

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from psokit.api.progress import open_progress
+from psokit.comparison import Comparison
 from psokit.errors import ConfigError
 from psokit.evaluation.choose_pool import open_pool
 from psokit.evaluation.failure import Failure
 from psokit.evaluation.pool import Pool
 from psokit.files import locked
-from psokit.studies.analysis import Comparison
 from psokit.studies.outputs import set_outputs_aside, write_outputs
 from psokit.studies.runs import Job, Jobs, failed_row
 from psokit.studies.staleness import checks_for
@@ -37,6 +37,7 @@ def run_study(
     retry_failed: bool,
     progress: bool | None,  # None shows it unasked
     announce: Callable[[int], None] = lambda missing: None,
+    report: bool = True,
 ) -> Comparison:
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -63,7 +64,7 @@ def run_study(
                     )
                     if bar is not None and (bar.is_due() or done == total):
                         bar.show(done / total, f"{done:,} of {total:,} runs")
-        return write_outputs(folder)
+        return write_outputs(folder, report)
 
 
 def _checked(cells: Sequence[Cell], store: Store, workers: _Workers) -> list[Cell]:

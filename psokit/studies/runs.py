@@ -13,16 +13,18 @@ import numpy as np
 
 from psokit.api.loop import Loop
 from psokit.arrays import Floats, Indices
+from psokit.comparison import Goal
 from psokit.config.model import Config
 from psokit.engine.front import FrontSoFar
 from psokit.engine.history import History
 from psokit.engine.result import Result
 from psokit.errors import PsokitError, summarise
 from psokit.options.base import plain
+from psokit.options.strategy import strategies_in
 from psokit.studies.fronts import as_history
 from psokit.studies.staleness import Check, as_table
 from psokit.studies.store import COLUMNS
-from psokit.studies.study import Cell, Goal
+from psokit.studies.study import Cell
 
 TARGETS = np.logspace(10, 0, 51)
 """The targets above an optimum, in units of the study's precision."""
@@ -80,6 +82,7 @@ def _row(result: Result, goal: Goal, front: FrontSoFar | None) -> dict[str, Any]
         errors = np.where(history.violation == 0, goal.sign * (history.fun - goal.optimum), np.inf)
         hits = _first_at_or_below(np.fmin(errors, np.inf), TARGETS * goal.precision, history)
         error = goal.sign * (result.fun - goal.optimum) if result.feasible else None
+    packages = (name for part in strategies_in(result.config) for name in part.recorded_packages)
     shared = ("seed", "success", "feasible", "violation", "nfev", "nit", "message")
     return {name: getattr(result, name) for name in shared} | {
         "fun": result.fun if front is None else None,
@@ -90,7 +93,7 @@ def _row(result: Result, goal: Goal, front: FrontSoFar | None) -> dict[str, Any]
         "x": plain(result.x),
         "history": (_thinned(history, budget) if front is None else as_history(front)) | noise,
         "hits": hits,
-        "versions": _versions(),
+        "versions": _versions(*packages),
     }
 
 
@@ -109,6 +112,6 @@ def _thinned(history: History, budget: int) -> dict[str, list[Any]]:
 
 
 @cache
-def _versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("psokit", "numpy", "scipy")}
+def _versions(*others: str) -> dict[str, str]:
+    packages = {name: version(name) for name in ("psokit", "numpy", "scipy", *others)}
     return packages | {"python": platform.python_version(), "machine": platform.machine()}

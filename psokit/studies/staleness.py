@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from psokit.comparison import Goal
 from psokit.config.algorithm import Role
 from psokit.config.model import Config, options_for
 from psokit.config.resolve import make_plan
@@ -29,7 +30,7 @@ from psokit.storage.changes import Watch
 from psokit.storage.fingerprint import changed_options
 from psokit.storage.migrations import as_format_1_had
 from psokit.studies.store import Store, StoredCell
-from psokit.studies.study import Cell, Goal
+from psokit.studies.study import Cell
 
 _SHARE = 0.005  # of the stored evaluations, to spend on checking them
 

@@ -85,6 +85,16 @@ def friedman(table: ArrayLike) -> tuple[Floats, float | None]:
     return ranks.mean(axis=0), p
 
 
+def critical_difference(problems: int, algorithms: int, alpha: float) -> float | None:
+    """Nemenyi's least significant difference between two mean ranks, as in Demšar (2006)."""
+    from scipy import stats
+
+    if min(problems, algorithms) < 2:
+        return None
+    spread = stats.studentized_range.ppf(1 - alpha, algorithms, np.inf)
+    return float(spread * math.sqrt(algorithms * (algorithms + 1) / (12 * problems)))
+
+
 def expected_evaluations(spent: Sequence[int], successes: int) -> float:
     """Evaluations for each success, if failed runs were restarted."""
     return sum(spent) / successes if successes else math.inf

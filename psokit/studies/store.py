@@ -16,12 +16,13 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any, Self
 
+from psokit.comparison import Goal
 from psokit.errors import ConfigError, PsokitError
 from psokit.redaction import redact, texts_among
 from psokit.storage.fingerprint import Fingerprint
 from psokit.storage.migrations import config_from_format_1, fingerprint_from_format_2
 from psokit.studies.fronts import Scale
-from psokit.studies.study import Cell, Goal, Study
+from psokit.studies.study import Cell, Study
 
 FORMAT = 1
 FILE_NAME = "results.sqlite"
@@ -135,11 +136,13 @@ class Store:
         """Make this the study that the folder reports on."""
         definition = {
             "seeds": list(study.seeds),
-            "max_evaluations": study.options.max_evaluations,
+            "max_evaluations": max(cell.budget for cell in cells),
             "alpha": study.options.alpha,
             "baseline": study.baseline,
             "algorithms": study.algorithms,
             "problems": [dict(goal) for goal in study.problems],
+            "twins": study.twins,
+            "references": study.references,
         }
         with self._db as db:
             db.execute("REPLACE INTO study VALUES (1, ?)", (json.dumps(definition),))

@@ -10,72 +10,71 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from psokit.comparison import Goal
 from psokit.config.algorithm import Role
+from psokit.config.choosing import choose
 from psokit.config.formats import read_file, with_option
 from psokit.config.members import BASE_PRESET
 from psokit.config.model import Config, options_for
 from psokit.config.plan import Plan
-from psokit.config.registry import load_registry
+from psokit.config.registry import Registry, load_registry
 from psokit.config.resolve import make_plan
 from psokit.engine.engine import Engine
 from psokit.errors import ConfigError, suggest
 from psokit.evaluation.scoring import Scorer
 from psokit.options.base import Model, explained, normal_name, plain
 from psokit.options.references import relative_to
+from psokit.options.strategy import strategies_in
 from psokit.options.user_modules import forget_files
 from psokit.storage.fingerprint import Fingerprint, fingerprint, strategy_digests
 
 MAX_RUNS = 1_000_000
 
 _GOAL_KEYS = ("label", "optimum", "precision")
-_PROBLEM_KEYS = {*options_for(Role.PROBLEM), *_GOAL_KEYS}
+_PROBLEM_KEYS = {
+    *options_for(Role.PROBLEM),
+    *_GOAL_KEYS,
+    "max_evaluations",
+    "evaluations_per_variable",
+}
 _ALGORITHM_KEYS = {*options_for(Role.ALGORITHM)}
 _Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class StudyOptions(Model):
+class Budget(Model):
+    """That of each run, for a whole study or for one of its problems."""
+
+    max_evaluations: int | None = Field(default=None, ge=1)
+    evaluations_per_variable: int | None = Field(default=None, ge=1)
+
+    @model_validator(mode="after")
+    def _check_only_one(self) -> Self:
+        if self.max_evaluations and self.evaluations_per_variable:
+            raise ConfigError("give either this or evaluations_per_variable", "max_evaluations")
+        return self
+
+    @property
+    def number(self) -> int | None:
+        return self.max_evaluations or self.evaluations_per_variable
+
+
+class StudyOptions(Budget):
     seeds: Annotated[int, Field(ge=1)] | Annotated[tuple[_Seed, ...], Field(min_length=1)] = 25
-    max_evaluations: int = Field(ge=1)
     problems: tuple[dict[str, Any], ...] = Field(min_length=1)
     algorithms: dict[str, dict[str, Any] | None] = Field(min_length=1)
     baseline: str | None = None
+    shifted_twins: bool = False
     plugins: Any = ()
     precision: float = Field(default=1e-8, gt=0)
     alpha: float = Field(default=0.05, gt=0, lt=1)
     verify: bool = True
     workers: int = 1
     executor: Any = None
-
-
-class Goal(Model):
-    """What a problem's results are measured against."""
-
-    label: str
-    direction: str = "minimize"
-    optimum: float | None = None
-    precision: float = Field(gt=0)
-    signs: list[float] | None = None
-    """Of its objectives, if it has several."""
-    front: list[list[float]] | None = None
-    """Values on its true front, if that is known."""
-    measure: str = "value"
-
-    def measures(self) -> list[Goal]:
-        """Itself, or for several objectives a goal for each number that judges a front."""
-        if self.signs is None:
-            return [self]
-        goals = [self.model_copy(update={"measure": "hypervolume", "direction": "maximize"})]
-        distance = {"measure": "IGD+", "direction": "minimize", "label": f"{self.label}, IGD+"}
-        return goals + [self.model_copy(update=distance)] * (self.front is not None)
-
-    @property
-    def sign(self) -> float:
-        return 1.0 if self.direction == "minimize" else -1.0
 
 
 @dataclass(frozen=True)
@@ -92,6 +91,11 @@ class Cell:
     as_stored: Mapping[str, Any] = field(default_factory=dict)
     """Options in which the preset of its stored runs differs from today's."""
 
+    @property
+    def budget(self) -> int:
+        assert self.config.max_evaluations
+        return self.config.max_evaluations
+
 
 @dataclass(frozen=True)
 class Study:
@@ -103,6 +107,13 @@ class Study:
     algorithms: list[str]
     baseline: str
     cells: list[Cell]
+    twins: dict[str, str]
+    """The label of each shifted twin, and that of its problem."""
+
+    @property
+    def references(self) -> list[str]:
+        parts = (part for cell in self.cells for part in strategies_in(cell.config))
+        return sorted({paper for part in parts for paper in part.papers_to_cite()})
 
 
 @dataclass(frozen=True)
@@ -111,6 +122,7 @@ class _Variant:
     key: str
     """Where it stands in the study, for messages."""
     options: dict[str, Any]
+    twin_of: str | None = None
 
 
 def load_study(source: str | Path | Mapping[str, Any], workers: int | None, executor: Any) -> Study:
@@ -137,12 +149,12 @@ def _expand(options: StudyOptions) -> Study:
     runs = options.seeds if isinstance(options.seeds, int) else len(seeds)
     for tables in (problem_tables, algorithm_tables):
         runs *= sum(math.prod(map(len, _grid(t, key).values())) for key, t in tables.items())
-    if runs > MAX_RUNS:
-        raise ConfigError(f"the study has {runs:,} runs, over the limit of {MAX_RUNS:,}")
+    _check_size(runs)
     if len(set(seeds)) < len(seeds):
         raise ConfigError("a seed is repeated", "seeds")
 
-    presets = {entry.name for entry in load_registry(machinery.plugins).of_kind("preset")}
+    registry = load_registry(machinery.plugins)
+    presets = {entry.name for entry in registry.of_kind("preset")}
     algorithms = _distinct(list(_algorithms(algorithm_tables, presets)))
     labels = [algorithm.label for algorithm in algorithms]
     baseline = labels[0] if options.baseline is None else options.baseline
@@ -150,13 +162,23 @@ def _expand(options: StudyOptions) -> Study:
         raise ConfigError(
             f"there is no algorithm {baseline!r}. {suggest(baseline, labels)}", "baseline"
         )
+    problems = list(_problems(problem_tables, registry))
+    if options.shifted_twins:
+        problems = _with_twins(problems, registry)
+    _check_size(len(seeds) * len(problems) * len(algorithms))
     cells = [
         _cell(options, machinery.plugins, problem, algorithm)
-        for problem in _distinct(list(_problems(problem_tables)))
+        for problem in _distinct(problems)
         for algorithm in algorithms
     ]
     goals = [cell.goal for cell in cells[:: len(algorithms)]]
-    return Study(options, machinery, seeds, goals, labels, baseline, cells)
+    twins = {problem.label: problem.twin_of for problem in problems if problem.twin_of}
+    return Study(options, machinery, seeds, goals, labels, baseline, cells, twins)
+
+
+def _check_size(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise ConfigError(f"the study has {runs:,} runs, over the limit of {MAX_RUNS:,}")
 
 
 def _grid(table: Mapping[str, Any], key: str) -> dict[str, Sequence[Any]]:
@@ -205,26 +227,59 @@ def _algorithms(tables: Mapping[str, Any], presets: set[str]) -> Iterator[_Varia
             yield _Variant(_label(name, chosen), key, options)
 
 
-def _problems(tables: Mapping[str, Any]) -> Iterator[_Variant]:
+def _problems(tables: Mapping[str, Any], registry: Registry) -> Iterator[_Variant]:
     for key, table in tables.items():
         for options, chosen in _variants(table, key, _PROBLEM_KEYS):
-            objective = options.get("objective")
-            if callable(objective):
-                objective = {"name": "python", "function": objective}
-            if "label" in options:
-                name = str(options["label"])
-            elif isinstance(objective, Mapping):
-                name = _text(objective.get("name"))
-                own = {f"objective.{k}": v for k, v in objective.items() if k != "name"}
-                if name == "python":
-                    name = _text(own.pop("objective.function", name))
-                chosen = own | {k: v for k, v in chosen.items() if k not in _NAMING}
-            else:
-                name, chosen = (
-                    _text(objective),
-                    {k: v for k, v in chosen.items() if k not in _NAMING},
+            if callable(function := options.get("objective")):
+                options = options | {"objective": {"name": "python", "function": function}}
+            with explained(key=key):
+                objective = choose(registry, "objective", options.get("objective"))
+            members = objective.suite_members() if objective else []
+            for member in members:
+                own = {f"objective.{name}": value for name, value in member.items()}
+                label = _problem_label(options, chosen | own)
+                yield _Variant(
+                    label, key, options | {"objective": objective.model_copy(update=member)}
                 )
-            yield _Variant(_label(name, chosen), key, options | {"objective": objective})
+            if not members:
+                yield _Variant(_problem_label(options, chosen), key, options)
+
+
+def _problem_label(options: Mapping[str, Any], chosen: Mapping[str, Any]) -> str:
+    if "label" in options:
+        return _label(str(options["label"]), chosen)
+    objective, chosen = (
+        options.get("objective"),
+        {k: v for k, v in chosen.items() if k not in _NAMING},
+    )
+    if not isinstance(objective, Mapping):
+        return _label(_text(objective), chosen)
+    name = _text(objective.get("name"))
+    own = {f"objective.{key}": value for key, value in objective.items() if key != "name"}
+    if name == "python":
+        name = _text(own.pop("objective.function", name))
+    return _label(name, own | chosen)
+
+
+def _with_twins(problems: list[_Variant], registry: Registry) -> list[_Variant]:
+    """Each problem, followed by its shifted twin if it has one."""
+    both = []
+    for problem in problems:
+        both.append(problem)
+        options = problem.options
+        objective = choose(registry, "objective", options.get("objective"))
+        # Constraints and a starting point would stay where they are.
+        may_move = objective and not options.get("constraints") and options.get("x0") is None
+        if may_move and (twin := objective.shifted_twin(options.get("space") is None)):
+            own = options | {"objective": twin}
+            both.append(_Variant(f"{problem.label}, shifted", problem.key, own, problem.label))
+    if len(both) == len(problems):
+        raise ConfigError(
+            "none of these problems has a twin: it takes a Python function or a test function "
+            "with no shift, and no constraints or x0",
+            "shifted_twins",
+        )
+    return both
 
 
 _NAMING = ("objective", "objective.name")
@@ -265,8 +320,20 @@ def _cell(
     options["preset"] = options.get("preset") or BASE_PRESET  # no experiment has a hidden helper
     goal: dict[str, Any] = {key: options.pop(key, None) for key in _GOAL_KEYS}
     try:
-        config = Config(**options, plugins=plugins, max_evaluations=study.max_evaluations, seed=0)
+        own = Budget(**{key: options.pop(key, None) for key in Budget.model_fields})
+        budget = own if own.number else study
+        if budget.number is None:
+            raise ConfigError(
+                "give the study or this problem a budget: this, or evaluations_per_variable",
+                "max_evaluations",
+            )
+        config = Config(**options, plugins=plugins, max_evaluations=budget.number, seed=0)
         plan = make_plan(config)
+        if budget.evaluations_per_variable:
+            variables = sum(math.prod(coding.shape or ()) for coding in plan.space.codings)
+            plan = make_plan(
+                config.model_copy(update={"max_evaluations": budget.number * variables})
+            )
         Scorer(plan)
         Engine(plan)  # a strategy may refuse a space only when it sees the swarm
         if plan.config.objectives:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 import sys
 from dataclasses import dataclass
 
-from psokit.studies.analysis import Comparison, Summary
+from psokit.comparison import Comparison, Summary
+from psokit.markup import latex_text, markdown_table, markdown_text, one_line
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,7 @@ class Table:
 def ranking_table(comparison: Comparison) -> Table:
     rows = []
     for name, rank in sorted(comparison.mean_ranks.items(), key=lambda pair: pair[1]):
-        tally = comparison.tally(name)
-        counts = [tally["better"], tally.total() - tally["better"] - tally["worse"], tally["worse"]]
+        counts = comparison.wins_draws_losses(name)
         shown = ["baseline", "", ""] if name == comparison.baseline else map(str, counts)
         rows.append([name, f"{rank:.2f}", *shown])
     title = f"Problems on which each differs from {comparison.baseline}"
@@ -30,7 +29,7 @@ def ranking_table(comparison: Comparison) -> Table:
 
 def problem_table(title: str, cells: list[Summary]) -> Table:
     """Without the columns that have nothing to say."""
-    digits = _digits_to_tell_apart([cell.median for cell in cells])
+    digits = digits_to_tell_apart([cell.median for cell in cells])
     rows = [_columns(cell, digits) for cell in cells]
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     return Table(title, headings, [[row[heading] for heading in headings] for row in rows])
@@ -64,7 +63,7 @@ def _number(value: float | None, form: str) -> str:
     return format(value, form) if math.isfinite(value) else "-"
 
 
-def _digits_to_tell_apart(values: list[float]) -> int:
+def digits_to_tell_apart(values: list[float]) -> int:
     distinct = len({f"{value:.9g}" for value in values})
     return next(n for n in range(4, 10) if len({f"{value:.{n}g}" for value in values}) >= distinct)
 
@@ -78,45 +77,29 @@ def print_table(comparison: Comparison) -> None:
         for heading in source.headings:
             shown.add_column(heading, overflow="fold")
         for row in source.rows:
-            shown.add_row(*(text.Text(_one_line(entry)) for entry in row))
-        terminal.print(text.Text(_one_line(source.title), style="bold"), shown)
+            shown.add_row(*(text.Text(one_line(entry)) for entry in row))
+        terminal.print(text.Text(one_line(source.title), style="bold"), shown)
     for line in comparison.verdict():
-        terminal.print(text.Text(_one_line(line)))
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+        terminal.print(text.Text(one_line(line)))
 
 
 def as_markdown(comparison: Comparison) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&$~#!])", r"\\\1", _one_line(text))
-
-    blocks = [escape(line) for line in comparison.verdict()]
+    blocks = [*map(markdown_text, comparison.verdict())]
     for table in all_tables(comparison):
-        rows = [table.headings, ["---"] * len(table.headings), *table.rows]
-        lines = (f"| {' | '.join(map(escape, row))} |" for row in rows)
-        blocks += [f"## {escape(table.title)}", "\n".join(lines)]
+        headings, *rows = ([*map(markdown_text, row)] for row in (table.headings, *table.rows))
+        blocks += [f"## {markdown_text(table.title)}", markdown_table(headings, rows)]
     return "\n\n".join(blocks) + "\n"
-
-
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*"}  # after \\, these would be read as its options
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
 
 
 def as_latex(comparison: Comparison) -> str:
     """A `tabular` for each table. They need no package."""
 
     def line(row: list[str]) -> str:
-        return " & ".join(_one_line(entry).translate(_LATEX) for entry in row) + r" \\"
+        return " & ".join(map(latex_text, row)) + r" \\"
 
     lines = []
     for table in all_tables(comparison):
-        width, title = len(table.headings), _one_line(table.title).translate(_LATEX)
+        width, title = len(table.headings), latex_text(table.title)
         lines += [rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}"]
         lines += [rf"\multicolumn{{{width}}}{{l}}{{{title}}} \\", r"\hline", line(table.headings)]
         lines += [r"\hline", *map(line, table.rows), r"\hline", r"\end{tabular}", ""]

@@ -65,7 +65,7 @@ def test_only_what_is_missing_or_stale_is_run(project):
 
     def runs_after(name, old, new):
         write(name, Path(name).read_text().replace(old, new, 1))
-        psokit.compare("study.toml", "out")
+        psokit.compare("study.toml", "out", report=False)
         fresh = {run["seconds"] for run in psokit.load_results("out")} - seen
         seen.update(fresh)
         return len(fresh)
@@ -83,7 +83,7 @@ def test_only_what_is_missing_or_stale_is_run(project):
 def test_a_changed_closure_is_not_mistaken_for_the_old_one():
     for shift in (1, 2):
         problem = {"objective": (lambda c: lambda x: c + 0 * x[0])(shift), "space": BOX}
-        psokit.compare(study(problems=[problem], seeds=1), "out")
+        psokit.compare(study(problems=[problem], seeds=1), "out", report=False)
         assert psokit.load_results("out")[0]["fun"] == shift
 
 
@@ -103,7 +103,7 @@ def test_an_edit_in_a_notebook_makes_runs_stale(source):
         exec(text, names)
         problem = {"objective": names["f"], "space": BOX}
         table = study(problems=[problem], seeds=1, max_evaluations=1)
-        psokit.compare(table, "out")
+        psokit.compare(table, "out", report=False)
         return psokit.load_results("out")[0]
 
     first = stored(source)
@@ -125,7 +125,7 @@ def test_a_second_command_is_kept_out_and_a_killed_study_goes_on(project, cli):
     assert "= 6 runs of 10 evaluations; 3 to do" in cli(*command, "--dry-run").stdout
     assert "too few seeds" in cli(*command, "--workers", "2").stdout
     assert len(lines_in("calls")) == 36 + 1 + 30  # one call checks the stored runs
-    psokit.compare("study.toml", "serial")
+    psokit.compare("study.toml", "serial", report=False)
     assert answers("out") == answers("serial")
 
 
@@ -185,8 +185,8 @@ def test_names_stay_text():
     assert "<script" not in page
     assert "http" not in re.sub(r"base64,[^\"]+|http-equiv", "", page)
     for picture in re.findall(r'base64,([^"]+)', page):
-        texts = list(ElementTree.fromstring(base64.b64decode(picture)).itertext())
-        assert set(names) <= set(texts)
+        text = "".join(ElementTree.fromstring(base64.b64decode(picture)).itertext())
+        assert all(re.sub(r"\s", "", name) in re.sub(r"\s", "", text) for name in names)
     with Path("out/runs.csv").open(encoding="utf-8-sig") as file:
         assert [row["algorithm"] for row in csv.DictReader(file)][2] == "'=SUM(A1)"
     assert r"\_a \& \$\textbackslash{}oops\$ \textbar{} 100\%" in Path("out/summary.tex").read_text(
@@ -252,7 +252,7 @@ def test_a_change_of_data_or_code_makes_runs_stale_and_a_comment_does_not():
     def calls_after(source, data, **changes):
         for name, text in (("model.py", source), ("data.txt", data), ("calls", "")):
             write(name, text)
-        psokit.compare(table | changes, "out")
+        psokit.compare(table | changes, "out", report=False)
         assert [run["fun"] for run in psokit.load_results("out")] == [float(data)] * 4
         return len(lines_in("calls"))
 
@@ -269,7 +269,7 @@ def test_a_noisy_problems_runs_are_kept_until_it_changes():
     def stored(level):
         rng = np.random.default_rng(len(seen))
         problem = {"objective": lambda x: level + x[0] + rng.normal(), "space": [(0, 1)]}
-        psokit.compare(study(problems=[problem], seeds=2), "out")
+        psokit.compare(study(problems=[problem], seeds=2), "out", report=False)
         seen.append([run["fun"] for run in psokit.load_results("out")])
 
     seen = []
