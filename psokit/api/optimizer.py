@@ -100,10 +100,25 @@ class Optimizer:
             error.result = self._session.engine.result()
             raise
 
-    def _keep(self) -> None:
+    def _keep(self, is_in_journal: bool = False) -> None:
         """Save at once, since the caller may never come back."""
+        if not is_in_journal and self._session.journal is not None:
+            self._session.journal.fall_behind()
         if self._session.path is not None and not self._holds_back:
-            self._session.save(self._session.path)
+            self._session.keep(self._session.path)
+
+    def _take(self, room: float) -> Trials | None:
+        trials, journal = self._engine.ask(room), self._session.journal
+        if room and journal is not None:
+            journal.asked(room, self._engine.pending.proposed)
+        return trials
+
+    def _give(self, trials: Trials, costs: Any) -> None:
+        trials.fill(self._read(trials.position, costs, trials.gradients is not None))
+        if self._session.journal is not None:
+            self._session.journal.note(trials)
+        self._engine.tell(trials)
+        self._go_on(is_in_journal=True)
 
     @property
     def done(self) -> bool:
@@ -116,8 +131,8 @@ class Optimizer:
         Until they are told, asking again gives the same points.
         """
         engine = self._engine
-        if (trials := engine.pending.out()) is None and (trials := engine.ask(math.inf)):
-            self._keep()
+        if (trials := engine.pending.out()) is None and (trials := self._take(math.inf)):
+            self._keep(is_in_journal=True)
         if engine.stop is not None or trials is None:
             why = "" if engine.stop is None else engine.stop.message
             raise PsokitError(f"the run is done, so there is nothing to ask. {why}")
@@ -125,26 +140,24 @@ class Optimizer:
 
     def tell(self, costs: Any) -> None:
         """Report a number or an `Outcome` for each asked point, in order; NaN if one failed."""
-        engine = self._engine
-        if (trials := engine.pending.out()) is None:
+        if (trials := self._engine.pending.out()) is None:
             raise PsokitError("tell needs the points of an ask: call ask first")
-        engine.tell(trials.fill(self._read(trials.position, costs, trials.gradients is not None)))
-        self._go_on()
+        self._give(trials, costs)
 
-    def _go_on(self) -> None:
+    def _go_on(self, is_in_journal: bool = False) -> None:
         self._engine.prepare()  # only the search can say whether the run is done
         if self.done and not self._engine.pending.missing:
             self._engine.close()
-        self._keep()
+        self._keep(is_in_journal)
 
     def suggest(self, n: int = 1) -> list[Suggestion]:
         """New points, however many are pending. There are fewer only near the end of the budget."""
         if not isinstance(n, numbers.Integral) or n < 0:
             raise ConfigError(f"should be a whole number, 0 or more (got {n!r})", "n")
         suggestions: list[Suggestion] = []
-        while trials := self._engine.ask(n - len(suggestions)):
+        while trials := self._take(int(n) - len(suggestions)):
             suggestions += self._as_suggestions(trials)
-        self._keep()
+        self._keep(is_in_journal=True)
         return suggestions
 
     @property
@@ -159,11 +172,7 @@ class Optimizer:
 
     def observe(self, id: int, cost: Any) -> None:
         """Report a number or an `Outcome` for a suggested point; NaN if it failed."""
-        trial = self._pending_trial(id)
-        self._engine.tell(
-            trial.fill(self._read(trial.position, [cost], trial.gradients is not None))
-        )
-        self._go_on()
+        self._give(self._pending_trial(id), [cost])
 
     def abandon(self, id: int) -> None:
         """Give up a suggested point. Its share of the budget is free again."""
@@ -208,13 +217,13 @@ class Optimizer:
 
     def _pending_trial(self, id: Any) -> Trials:
         pending = self._engine.pending
-        out, is_number = pending.out(), isinstance(id, numbers.Real) and not isinstance(id, bool)
-        if is_number and out is not None and id in out.ids:
-            return out[out.ids == id]
+        is_number = isinstance(id, numbers.Real) and not isinstance(id, bool)
+        if is_number and (trial := pending.find_out(id)):
+            return trial
         is_queued = pending.queued is not None and is_number and id in pending.queued.ids
         if is_number and id in range(pending.proposed) and not is_queued:
             raise ConfigError(f"the point {id} has already been observed or abandoned", "id")
-        waiting = reprlib.repr([] if out is None else out.ids.tolist())
+        waiting = reprlib.repr([point.id for point in self.pending])
         raise ConfigError(f"no point {id!r} has been suggested. Pending are: {waiting}", "id")
 
     @contextmanager
@@ -225,7 +234,7 @@ class Optimizer:
             yield
         finally:
             self._holds_back = False
-        self._keep()
+        self._keep(is_in_journal=True)
 
     def result(self) -> Result:
         """The best so far. `success` is false until the run is done."""

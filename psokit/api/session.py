@@ -36,6 +36,7 @@ from psokit.storage.journal import Journal, journal_of, replay
 INTERVAL = 2.0
 LONGEST_INTERVAL = 30.0
 """Seconds between saves. They are further apart where they would cost over 1% of the run."""
+_LONG = 1000  # evaluations, under which ask/tell keeps a whole run in its one file
 
 
 def holding(path: Path | None, patience: float = 0.2) -> AbstractContextManager[None]:
@@ -48,7 +49,8 @@ class Session:
 
     def __init__(self, config: Config, stored: Checkpoint | None = None) -> None:
         self.path = path = config.checkpoint
-        self._stamp = _stamp(path)
+        self._by_hand = config.objective is None
+        self._stamp = self._stamp_now()
         if path is not None and path.exists() and not (stored and path.samefile(stored.path)):
             if not stored and config.resume:
                 stored = read_checkpoint(path)
@@ -65,6 +67,7 @@ class Session:
         self._stored = stored
         self.journal: Journal | None = None
         self._due = 0.0
+        self._proposed = 0  # at the last save
 
     @cached_property
     def _fingerprint(self) -> Fingerprint:
@@ -131,7 +134,7 @@ class Session:
     def _catch_up(self, stored: Checkpoint, awaited: int) -> None:
         engine, config = self.engine, self.plan.config
         later = len(stored.unentered) + sum(len(event.get("ids", ())) for event in stored.journal)
-        spent, before = engine.evaluations + later + awaited, stored.earlier.stage
+        spent, before = engine.evaluations + max(later, awaited), stored.earlier.stage
         limit = engine.iterations if config.iterations is None else config.iterations
         is_lower = (
             config.max_evaluations != before.max_evaluations and spent > engine.rules.evaluations
@@ -160,18 +163,48 @@ class Session:
     def is_due(self) -> bool:
         return self.path is not None and perf_counter() >= self._due
 
+    def keep(self, path: Path) -> None:
+        """Put ask/tell's latest calls on disk. A long run adds them to the journal, if it can.
+
+        New points always go into the checkpoint, since another machine might propose others.
+        """
+        engine, journal = self.engine, self.journal
+        is_same = engine.pending.proposed == self._proposed and engine.stop is None
+        is_hurried = engine.evaluations >= _LONG and not self.is_due()
+        with holding(path):
+            if not (journal and not journal.is_behind and is_same and is_hurried and path.exists()):
+                return self.save(path)
+            self._check_not_behind()
+            try:
+                journal.write()
+            finally:
+                self._stamp = self._stamp_now()
+
+    def _stamp_now(self) -> tuple[int, ...] | None:
+        """What tells one writing from the next. Under ask/tell, that includes the journal."""
+        if self.path is None or not self.path.exists():
+            return None
+        status, journal = self.path.stat(), journal_of(self.path)
+        appended = journal.stat().st_size if self._by_hand and journal.exists() else 0
+        return status.st_ino, status.st_mtime_ns, status.st_size, appended
+
+    def _check_not_behind(self) -> None:
+        if self._stamp_now() not in (self._stamp, None):
+            raise SaveError(f"another run has written to {self.path}, so this one may not")
+
     def save(self, path: Path) -> None:
         started = perf_counter()
         self._due = started + INTERVAL  # also if this save fails
         is_own = self.path is not None and path.resolve() == self.path
         with holding(path):
-            if is_own and _stamp(path) not in (self._stamp, None):
-                raise SaveError(f"another run has written to {path}, so this one may not")
+            if is_own:
+                self._check_not_behind()
             digests = self._fingerprint
             started = perf_counter()
             journal = write_checkpoint(path, self.plan, digests, self.engine.save())
             if is_own:
-                self._stamp, self.journal = _stamp(path), journal
+                self._stamp, self.journal = self._stamp_now(), journal
+                self._proposed = self.engine.pending.proposed
         now = perf_counter()
         taken = now - started
         self._due = now + max(INTERVAL, min(100 * taken, LONGEST_INTERVAL), 10 * taken)
@@ -181,9 +214,3 @@ def _may_be_replaced(path: Path, config: Config) -> bool:
     with suppress(ConfigError):
         return config.objective is not None and has_only_failed(read_checkpoint(path))
     return False
-
-
-def _stamp(path: Path | None) -> tuple[int, int, int] | None:
-    """What tells one writing of a file from the next."""
-    status = path.stat() if path is not None and path.exists() else None
-    return status and (status.st_ino, status.st_mtime_ns, status.st_size)

@@ -28,7 +28,10 @@ class Pending:
         """How many are out."""
         self.overlaps = False
         """Whether results are passed on as they land, and not as a whole batch."""
-        self._taken: list[Trials] = []
+        self._taken: list[Trials] = []  # those that are out, and any of `_back`
+        self._back: set[int] = set()  # ids that have landed since `_taken` was last cleared of such
+        self._places: dict[int, tuple[Trials, int]] = {}  # in the first `_placed` of `_taken`
+        self._placed = 0
         self._landed: list[Trials] = []
         self.batch_ids: int | Indices = 0  # the search's, of the latest batch
         self._routes: dict[int, int] = {}  # and of each trial, where batches overlap
@@ -81,6 +84,12 @@ class Pending:
         """Take results. Returns whether there are now some to pass on."""
         self._landed.append(trials)
         self.missing -= trials.size
+        if not self.missing:
+            self._keep_only([])
+        else:
+            self._back.update(trials.ids.tolist())
+            if len(self._back) > self.missing:
+                self.out()
         return self.overlaps or (not self.missing and self.queued is None)
 
     def landed(self) -> Trials | None:
@@ -94,18 +103,15 @@ class Pending:
         """Give up the trials that have landed."""
         landed = self._landed[0] if len(self._landed) == 1 else self.landed()
         assert landed is not None
-        out = self.out() if self.missing else None
-        self._taken.clear()
         self._landed.clear()
         self.taken = self.missing
-        if out is not None:
-            self._taken.append(out)
         return landed
 
     def overlap(self) -> None:
         if not self.overlaps:  # the search may now change the arrays that it proposed
             self.overlaps = True
-            self._taken = [trials.copy() for trials in self._taken]
+            out = self.out()
+            self._keep_only([] if out is None else [out.copy()])
             self.queued = self.queued and self.queued.copy()
             size = self.taken + len(self.queued or ())
             ids = self.batch_ids + np.arange(size) * isinstance(self.batch_ids, int) if size else ()
@@ -120,17 +126,32 @@ class Pending:
         """The trials that still await their results."""
         if not self.missing:
             return None
-        if len(self._taken) == 1 and not self._landed:
-            return self._taken[0]
-        taken = Trials.join([*map(_as_proposed, self._taken)])
-        landed = self.landed()
-        return taken if landed is None else taken[~np.isin(taken.ids, landed.ids)]
+        if len(self._taken) > 1 or self._back:
+            taken = Trials.join([*map(_as_proposed, self._taken)])
+            self._keep_only([taken[~np.isin(taken.ids, [*self._back])]])
+        return self._taken[0]
+
+    def find_out(self, id: int) -> Trials | None:
+        """The trial with this id if it is out, in a time that does not grow with their number."""
+        for trials in self._taken[self._placed :]:
+            self._places.update((key, (trials, row)) for row, key in enumerate(trials.ids.tolist()))
+        self._placed = len(self._taken)
+        if id in self._back or id not in self._places:
+            return None
+        trials, row = self._places[id]
+        return _as_proposed(trials[np.array([row])])
+
+    def _keep_only(self, out: list[Trials]) -> None:
+        self._taken = out
+        if self._back or self._placed:
+            self._back, self._places, self._placed = set(), {}, 0
 
     def take_back(self) -> None:
         """Queue again the trials that are out, since nobody is evaluating them any more."""
         if (out := self.out()) is not None:
             self.queued = out if self.queued is None else Trials.join([out, self.queued])
-            self._taken, self.taken, self.missing = [], self.taken - self.missing, 0
+            self.taken, self.missing = self.taken - self.missing, 0
+            self._keep_only([])
 
     def save(self) -> Saved:
         groups = {"queued": self.queued, "out": self.out(), "landed": self.landed()}

@@ -64,20 +64,23 @@ class Journal:
         if not self.is_behind:
             self._waiting.append((room, proposed))
 
-    def landed(self, trials: Trials) -> bool:
-        """Note results, and write them if they are slow. Returns whether they were."""
+    def note(self, trials: Trials) -> None:
         self._numbers += trials.position.size + np.size(trials.residuals)  # type: ignore[arg-type]
         if not self.is_behind:
             self._waiting.append(trials.copy())
+
+    def landed(self, trials: Trials) -> bool:
+        """Note results, and write them if they are slow. Returns whether they were."""
+        self.note(trials)
         seconds = trials.seconds
         is_shared = isinstance(seconds, float)  # then NumPy's calls would cost more than the rest
         longest, mean = (seconds, seconds) if is_shared else (np.max(seconds), np.mean(seconds))
         is_quick = longest < _SLOW and mean * trials.size < _SLOW_BATCH
         if not (is_quick or self.is_behind):
-            self._write()
+            self.write()
         return not is_quick
 
-    def _write(self) -> None:
+    def write(self) -> None:
         events, self._waiting = self._waiting, []
         line = json.dumps({"token": self._token, "events": [*map(_as_event, events)]})
         self._numbers = math.inf  # unless the line is whole

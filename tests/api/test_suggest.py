@@ -1,9 +1,11 @@
 """Points one at a time, with results in any order or never."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas
 import pytest
-from support import BOX, outcome, sphere
+from support import BOX, drive, outcome, sphere
 
 import psokit
 from psokit.config.registry import load_registry
@@ -164,3 +166,25 @@ def test_a_budget_below_what_is_pending_is_refused():
     optimizer.save("run.npz")
     with pytest.raises(psokit.ConfigError, match="evaluation 20"):
         psokit.Optimizer.load("run.npz", max_evaluations=5)
+
+
+def test_a_long_run_by_hand_loses_no_call_that_only_its_journal_has(cli):
+    options = {"preset": "canonical", "seed": 1, "checkpoint": "checkpoint.npz", "resume": True}
+    optimizer, twin = (
+        psokit.Optimizer(BOX, **options),
+        psokit.Optimizer(BOX, preset="canonical", seed=1),
+    )
+    for each in (optimizer, twin):
+        drive(each, sphere, batches=11)
+        first, second, third = each.suggest(3)
+        each.observe(second.id, -1.0)
+    assert Path("checkpoint.npz.journal").exists()
+    assert "-1" in cli("report", ".").stdout
+    later = psokit.Optimizer(BOX, **options)
+    assert [point.id for point in later.pending] == [first.id, third.id]
+    optimizer.observe(first.id, -2.0)
+    with pytest.raises(psokit.PsokitError, match="another run has written"):
+        later.observe(third.id, 5.0)
+    twin.observe(first.id, -2.0)
+    later = psokit.Optimizer(BOX, **options)
+    assert outcome(drive(later, sphere, batches=4)) == outcome(drive(twin, sphere, batches=4))
