@@ -12,6 +12,7 @@ Limits = tuple[Floats, Floats]
 """The least and the most, with a row for each point."""
 
 _ROUNDS = 20
+_FEW_LIMITS = 16
 _SETTLED = 1e-11  # of the largest miss at the start; the caller repeats for the last digits
 _BLOCK = 2**21  # numbers in a temporary array
 
@@ -27,7 +28,10 @@ def shortest_steps(slopes: Floats, changes: Limits, box: Limits) -> Floats:
     least = np.where(is_idle, -np.inf, changes[0] / lengths)
     most = np.where(is_idle, np.inf, changes[1] / lengths)
     slopes = slopes / lengths[:, :, None]
-    steps, is_done = _by_newton(slopes, least, most, *box)
+    if _suits_newton(*slopes.shape[1:]):
+        steps, is_done = _by_newton(slopes, least, most, *box)
+    else:
+        steps, is_done = np.zeros_like(box[0]), np.zeros(len(slopes), dtype=bool)
     for row in np.flatnonzero(~is_done):
         exact = _exactly(slopes[row], least[row], most[row], box[0][row], box[1][row])
         if exact is not None:
@@ -37,7 +41,13 @@ def shortest_steps(slopes: Floats, changes: Limits, box: Limits) -> Floats:
 
 def most_points(columns: int, dimensions: int) -> int:
     """How many points to take at once."""
-    return _BLOCK // (columns * max(columns, dimensions)) + 1
+    width = max(columns, dimensions) if _suits_newton(columns, dimensions) else dimensions
+    return _BLOCK // (columns * width) + 1
+
+
+def _suits_newton(columns: int, dimensions: int) -> bool:
+    """Its time grows with the cube of the limits, although at most `dimensions` of them bind."""
+    return columns <= max(dimensions, _FEW_LIMITS)
 
 
 def _by_newton(
