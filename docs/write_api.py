@@ -23,11 +23,11 @@ INTERNAL = {
     "Result": "deferred",
     "SwarmSearcher": "parts strategies",
     "Table": "cells changed",
-    "Feasibility": "widths calibrate beyond_tolerance sizes_of_given sizes_after_given",
+    "Feasibility": "widths calibrate rounding beyond_tolerance sizes_of_given sizes_after_given",
     "Judge": "signs widths expect",
     "Repair": "__init__ guard",
     "Space": "lists codings is_array blocks has_ties matrix groups every_point on_bounds"
-    " break_ties",
+    " break_ties has_decimal_steps",
     "Swarm": "remember_position has_nan fade adopt",
     "Search": "run_compiled",
     "Searcher": "member_fields",

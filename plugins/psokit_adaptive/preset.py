@@ -15,6 +15,7 @@ from psokit_pareto import pareto
 # The run's own rule is quick and greedy. Later swarms may use these instead, by index.
 _THOROUGH, _PROBE, _DIFFERENTIAL, _SHRINKING, _ANNEALING = range(5)
 _MOST_MODELLED = 1500  # evaluations
+_MANY_BITS, _MOST_MODELLED_BITS = 8, 30  # tuned on covering, knapsacks and feature selection
 _MOST_RUGGED = 30  # variables, beyond which few swarms find a trend so soon
 _MANY = 8  # variables, from which a descent is the cheapest way to find an isolated valley
 
@@ -35,7 +36,9 @@ def adaptive(
     d = max(variables, 1)
     particles = _particles(d, budget)
     is_modelled = not residuals and not (space is not None and space.arranged.any())
-    model = opening(d, budget, workers, _MOST_MODELLED * is_modelled)
+    bits = 0 if space is None else int(space.bits.sum())
+    is_modelled &= bits <= _MOST_MODELLED_BITS
+    model = opening(d, budget, workers, _MOST_MODELLED * is_modelled, bits)
     workers = 1 if asynchronous else workers  # a swarm of any size then fills them
     if space is not None and space.arranged.sum() >= np.clip(space.numeric.sum(), 5, 10):
         return _for_arrangements(space, budget, workers) | {"opening": model}
@@ -108,6 +111,9 @@ def _fit_discrete(options: dict[str, Any], space: psokit.Space, budget: int | No
         restart["roles"].insert(1, stepping)
         restart["alternatives"].append({"velocity": {"name": "annealing", "cooling": 60 * d}})
         restart["descents"] = {"share": 0.05} | restart["descents"] | {"least": 0.005}
+        if _is_mostly_bits(space):  # steps then beat a swarm, so they go first and get half
+            stepping["share"] = 1.0
+            options["velocity"] = restart["alternatives"][_ANNEALING]["velocity"]
     if choices := int((~space.numeric).sum()):
         # Each category gets a fair hearing before the swarm settles on any.
         tries = 10 * choices if budget is None else min(10 * choices, int(0.45 * budget))
@@ -117,6 +123,10 @@ def _fit_discrete(options: dict[str, Any], space: psokit.Space, budget: int | No
             options["particles"] = max(options["particles"], min(tries // 2, 10))
             options["velocity"] = {"name": "differential", "social": 0.5}
             restart["descents"] = None
+
+
+def _is_mostly_bits(space: psokit.Space) -> bool:
+    return bool(space.bits.sum() >= max(_MANY_BITS, 0.75 * space.dimensions))
 
 
 def _particles(d: int, budget: int | None) -> int:

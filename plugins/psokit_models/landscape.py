@@ -84,7 +84,9 @@ class Landscape:
         """The gradient and Hessian in the active numbers, by differences of the model."""
         count, columns = len(self.numbers), self.numbers
         own = 0.1 * self._unit * self._region.axes_of(columns)
-        first, second = np.triu_indices(count, 1)
+        # Pairs take most of the time, and a step between 0 and 1 gains nothing from them.
+        has_more = ~self._cube.space.bits[columns]
+        first, second = np.nonzero(np.triu(np.outer(has_more, has_more), 1))
         steps = np.zeros((1 + 2 * count + len(first), self._cube.size))
         steps[1:, columns] = np.vstack((own, -own, own[first] + own[second]))
         table = self._predict(self._centre + steps)

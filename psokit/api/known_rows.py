@@ -58,7 +58,7 @@ class KnownRows:
             own = {name.removeprefix("info."): sheet.require(name) for name in sheet.outputs}
             infos = [{k: v[row] for k, v in own.items() if not is_blank(v[row])} for row in rows]
             results.info = np.fromiter(infos, dtype=object)
-        judge = Judge(config.signs, config.constraints)
+        judge = Judge(config.signs, config.constraints, self.plan.space.has_decimal_steps)
         trials = Trials(np.arange(-len(rows), 0), self.points.position[rows], judge).fill(results)
         statuses, causes = (_own_column(sheet, self.plan, name) for name in ("status", "cause"))
         trials.causes = {

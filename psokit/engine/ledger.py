@@ -33,7 +33,7 @@ class Ledger:
     def __init__(self, config: Config, space: Space, size: tuple[int, bool, bool]) -> None:
         """`size` is as `Plan.trial_log_size` gives it."""
         self._config, self._space = config, space
-        self.judge = Judge(config.signs, config.constraints)
+        self.judge = Judge(config.signs, config.constraints, space.has_decimal_steps)
         self._log = TrialLog(config, 8 * (space.dimensions + 3 + self.judge.count), *size)
         self._gaps = Gaps() if config.residuals else None
         self.is_revised = False

@@ -17,6 +17,7 @@ from psokit.problem.outliers import outliers
 
 RELATIVE_TOLERANCE = 1e-6
 _ROUNDING = 1e-12
+_LAST_DIGITS = 4e-15  # so that three steps of 0.1 meet a limit of 0.3
 _CLUSTERED = 0.01  # of the ranges
 
 
@@ -24,8 +25,13 @@ class Feasibility:
     """The columns of a run's constraint values: those of each `Constraint`, then an `Outcome`'s."""
 
     def __init__(
-        self, constraints: Sequence[Constraint], widths: Sequence[int], names: Sequence[str] = ()
+        self,
+        constraints: Sequence[Constraint],
+        widths: Sequence[int],
+        names: Sequence[str] = (),
+        has_decimal_steps: bool = False,
     ) -> None:
+        self._last_digits = _LAST_DIGITS * has_decimal_steps
         self.widths = tuple(widths)
         *own, from_outcome = self.widths
         self.labels: list[str] = []
@@ -55,7 +61,15 @@ class Feasibility:
         usual = np.maximum(np.abs(self.upper), 1.0)
         default = RELATIVE_TOLERANCE * np.where(self.kept, usual, np.minimum(scale, usual))
         stated = self.stated_tolerance
-        self.tolerance = np.where(self.equality, np.where(stated > 0, stated, default), 0.0)
+        # Repaired points lie at their limit, and so understate its size.
+        rounding = self.rounding(np.where(self.kept, np.maximum(scale, 1e6), scale))
+        self.tolerance = np.where(self.equality, np.where(stated > 0, stated, default), rounding)
+
+    def rounding(self, scale: Floats) -> Floats:
+        """By how much an inequality of this size may be exceeded."""
+        sizes = np.abs(np.nan_to_num([self.lower, self.upper, scale], posinf=0.0, neginf=0.0))
+        rounding: Floats = self._last_digits * sizes.max(axis=0)
+        return rounding
 
     @np.errstate(invalid="ignore", over="ignore")
     def excess(self, values: Floats) -> Floats:

@@ -24,10 +24,13 @@ class Guard:
         self._widths: dict[str, int] = {}
         values = self.values(sample)
         widths = [*(self._widths[label] for label in self.labels), 0]
-        self.limits = limits = Feasibility([check.constraint for check in checks], widths)
+        self.limits = limits = Feasibility(
+            [check.constraint for check in checks], widths, (), space.has_decimal_steps
+        )
         self.sizes = limits.typical_sizes(limits.excess(values))
         limits.calibrate(self.sizes)
         exact = np.minimum(limits.tolerance, _EXACT * (self.sizes + np.abs(limits.upper)))
+        exact = np.where(limits.equality, exact, limits.rounding(self.sizes))
         limits.tolerance = np.where(limits.stated_tolerance > 0, limits.tolerance, exact)
 
     def values(self, points: Floats) -> Floats:

@@ -18,7 +18,10 @@ class Judge:
     """It learns how many constraint values there are from the first usable result."""
 
     def __init__(
-        self, signs: Mapping[str, float] | None = None, constraints: Sequence[Constraint] = ()
+        self,
+        signs: Mapping[str, float] | None = None,
+        constraints: Sequence[Constraint] = (),
+        has_decimal_steps: bool = False,
     ) -> None:
         """`signs` holds 1 for each objective that is minimised, and -1 for the others, by name."""
         signs = signs or {"fun": 1.0}
@@ -26,7 +29,7 @@ class Judge:
         self.signs: Floats = np.array([*signs.values()])
         self.sign = self.signs.item(0)
         self.feasibility: Feasibility | None = None
-        self._constraints = constraints
+        self._constraints, self._has_decimal_steps = constraints, has_decimal_steps
         self.widths: tuple[int, ...] | None = None
         self.outcome_names: tuple[str, ...] = ()
         self._residual_count: int | None = None
@@ -92,7 +95,9 @@ class Judge:
     def _set_widths(self, widths: Sequence[int]) -> None:
         self.widths = tuple(widths)
         self.feasibility = (
-            Feasibility(self._constraints, widths, self.outcome_names) if widths else None
+            Feasibility(self._constraints, widths, self.outcome_names, self._has_decimal_steps)
+            if widths
+            else None
         )
 
     def copy(self) -> Judge:

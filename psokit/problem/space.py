@@ -22,6 +22,7 @@ from psokit.problem.table import as_values
 from psokit.problem.variables import Variable, Variables
 
 _ON_BOUND = 1e-8  # of a range
+_TRADE, _MANY_BITS = "trade", 8
 
 
 class Space:
@@ -104,6 +105,17 @@ class Space:
     def whole(self) -> Mask:
         """Which coordinates are rounded to the nearest whole number."""
         return self._of_kind(Whole, log=False)
+
+    @cached_property
+    def bits(self) -> Mask:
+        """Which coordinates are whole numbers with only two values."""
+        return self.whole & (self.levels == 2)  # type: ignore[no-any-return]
+
+    @cached_property
+    def has_decimal_steps(self) -> bool:
+        """Whether a variable has a step such as 0.1, whose sums are off in their last digits."""
+        steps = (getattr(variable, "step", None) for variable in self.variables)
+        return any(step * 2**20 % 1 for step in steps if step)
 
     @cached_property
     def numeric(self) -> Mask:
@@ -292,7 +304,9 @@ class Space:
         """The kinds of small change that fit its variables, and the coordinates that each fits."""
         kinds = dict.fromkeys(kind for c in self.codings if c.width for kind in c.moves)
         fits = ([kind in coding.moves for coding in self.codings] for kind in kinds)
-        return {k: np.flatnonzero(self._each(f, False)) for k, f in zip(kinds, fits, strict=True)}
+        own = {k: np.flatnonzero(self._each(f, False)) for k, f in zip(kinds, fits, strict=True)}
+        bits = np.flatnonzero(self.bits)
+        return own | ({_TRADE: bits} if len(bits) >= _MANY_BITS else {})
 
     def varied(self, position: Floats, kinds: Sequence[str], rng: Generator) -> Floats:
         """For each of these `moves`, the position with one such change to one active variable."""
@@ -301,13 +315,24 @@ class Space:
             is_on = self.conditions.active(position[None])[0, self.owners]
             moves = {kind: columns[is_on[columns]] for kind, columns in moves.items()}
         for row, kind, draw in zip(rows, kinds, rng.random(len(kinds)).tolist(), strict=True):
-            if len(columns := moves[kind]):
+            if kind == _TRADE:
+                self._trade(row, moves[kind], rng)
+            elif len(columns := moves[kind]):
                 column = columns.item(int(draw * len(columns)))
                 coding, block = self.codings[owner := self.owners.item(column)], self.blocks[owner]
                 getattr(getattr(coding, "inner", coding), kind)(
                     row[block], column - block.start, rng
                 )
         return rows
+
+    def _trade(self, row: Floats, bits: Indices, rng: Generator) -> None:
+        """Clear one bit and set another, which keeps any limit on their count."""
+        lower = self.lower[bits]
+        is_set = row[bits] >= lower + 1
+        for group, landing in ((is_set, 0.5), (~is_set, 1.5)):
+            if len(places := np.flatnonzero(group)):
+                place = places[rng.integers(len(places))]
+                row[bits[place]] = lower[place] + landing
 
 
 def listed_variables(variables: Variables) -> list[Variable]:

@@ -269,3 +269,12 @@ def test_asynchronous_workers_give_the_model_more_evaluations_and_the_swarm_no_m
         )
     assert few.config.opening is None and many.config.opening.evaluations == 2500
     assert few.config.particles == many.config.particles
+
+
+def test_bits_are_traded_under_a_limit_on_their_count():
+    worth = np.random.default_rng(0).permutation(60)
+    count = psokit.Constraint(np.sum, upper=6)
+    options = {"preset": "adaptive", "max_evaluations": 1500, "constraints": count}
+    for seed in range(3):
+        result = psokit.maximize(worth.dot, psokit.Binary(shape=60), seed=seed, **options)
+        assert result.fun == sum(range(54, 60))

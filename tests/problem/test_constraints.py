@@ -156,3 +156,12 @@ def test_a_masked_value_in_an_outcome_is_no_value():
     assert not psokit.minimize(
         lambda x: psokit.Outcome(1.0, masked), [(0, 1)], iterations=1
     ).feasible
+
+
+@pytest.mark.parametrize("kept", [False, True])
+@pytest.mark.parametrize("limit", [0, 0.3])
+def test_three_steps_of_a_tenth_meet_a_limit_of_three_tenths(limit, kept):
+    total = psokit.Constraint(lambda x: x.sum() - (0.3 - limit), upper=limit, keep_feasible=kept)
+    space = [psokit.Real(0, 0.5, step=0.1)] * 3
+    result = psokit.minimize(np.prod, space, constraints=total, direction="maximize", seed=1)
+    assert result.feasible and result.x.tolist() == [0.1, 0.1, 0.1]
