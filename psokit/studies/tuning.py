@@ -89,6 +89,7 @@ def tune(
 
     Calling it again repeats no stored run, unless that run's problem or a strategy's code has been
     edited. Another `runs`, `space` or `seed` makes another search, with a limit of its own.
+    As in a study, runs that take under 0.1 s may be stored in groups, of which a kill loses one.
     """
     return run_tuning(load_tuning(study, workers, executor), Path(out), retry_failed, progress)
 

@@ -11,7 +11,6 @@ import json
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -68,9 +67,12 @@ class SearchStore(Store):
 class _Options(Parcel):
     """They may hold a user's own strategies, which must be sent as an objective is."""
 
-    def unpacked(self) -> dict[str, Any]:
-        options: Any = self._function or pickle.loads(self._packed)
-        return options()  # type: ignore[no-any-return]
+    def __init__(self, options: Any) -> None:
+        super().__init__(options)
+
+    def unpacked(self) -> Any:
+        """Unlike `open`, this leaves the worker its copy of the problems."""
+        return self._function or pickle.loads(self._packed)
 
 
 class _SettingJobs(Jobs):
@@ -175,7 +177,7 @@ class Search:
         """For each heat, a run of each entrant. Entrants that come to the same share theirs."""
         found: dict[tuple[str, int], Run] = {}
         jobs: dict[tuple[str, int], Mapping[str, Any]] = {}
-        wanted = []
+        wanted: list[tuple[str, int]] = []
         for problem, seed in heats:
             for entrant in entrants:
                 try:
@@ -208,8 +210,8 @@ class Search:
         keys = options_for(Role.ALGORITHM)
         table = config.model_dump(mode="json", include={*keys} - {"backend"})
         text = json.dumps([table, sorted(self._settings.code)], default=str)
-        options = partial(dict, {key: getattr(config, key) for key in keys})
-        return f"{cell.key}:{hashlib.sha256(text.encode()).hexdigest()[:20]}", _Options(options)
+        options = _Options({key: getattr(config, key) for key in keys})
+        return f"{cell.key}:{hashlib.sha256(text.encode()).hexdigest()[:20]}", options
 
     def _ranked(self, cell: Cell, entrants: list[Tried], runs: list[Run]) -> Floats:
         """The costs to tell: places, and infinity for a failure."""

@@ -70,7 +70,7 @@ class Settings:
 
     def nearest_to_untuned(self) -> Floats:
         space = self.space
-        position = space.range_low + space.span / 2
+        position: Floats = space.range_low + space.span / 2
         for path, coding, block in zip(self._variables, space.codings, space.blocks, strict=True):
             variable = self._variables[path]
             value = _get(self._resolved[0], path) if path != "preset" else self.untuned["preset"]

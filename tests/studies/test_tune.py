@@ -74,10 +74,11 @@ def test_it_finds_the_setting_that_ranks_best_whatever_the_scales():
     problems.append(near(0.1, 0.9, 1e12))
     study = dial(problems, 400, Dial(jitter=0.01), test_problems=[near(0.7, 0.31)])
     tuning = psokit.tune(study, "out")
-    # About 70 random settings would come this near one time in four.
     assert np.hypot(tuning.setting["searcher.a"] - 0.7, tuning.setting["searcher.b"] - 0.3) < 0.05
     assert (tuning.wins, tuning.losses, tuning.is_better, tuning.p_value) == (8, 0, True, 2**-7)
     assert 360 < len(stored()) == tuning.runs <= 400
+    points = np.array([[row["searcher.a"] or 0, row["searcher.b"] or 0] for row in tried()], float)
+    assert np.mean(np.hypot(*(points - [0.7, 0.3]).T) < 0.1) > 0.3  # of random settings, 3%
     counts = [int(row["runs"]) for row in tried()]
     assert np.median(counts) <= 4 and max(counts) >= 20
     tested = {run["seed"] for run in psokit.load_results("out/test")}
@@ -202,6 +203,8 @@ def f(x):
     if os.path.exists("hold"):
         with open("calls", "a") as file:
             print(file=file)
+        if len(open("calls").read()) == 295:
+            time.sleep(0.11)  # on a slow disk, quicker runs share a commit
         while len(open("calls").read()) > 305:
             time.sleep(0.01)
     return (x - 0.3) ** 2
@@ -230,7 +233,7 @@ def test_a_kill_workers_and_edits():
     Path("hold").unlink()
     before = stored()
     resumed, whole = psokit.tune("study.toml", "out"), psokit.tune("study.toml", "two", workers=2)
-    assert len(before) >= 28 and before < stored() and len(stored()) == resumed.runs
+    assert len(before) == 30 and before < stored() and len(stored()) == resumed.runs
     assert (repr(resumed), tried()) == (repr(whole), tried("two")) and resumed.setting
     assert "my_rule.py" in Path("out/best.toml").read_text()
     table = tomllib.loads(STUDY)
