@@ -79,7 +79,7 @@ if TYPE_CHECKING:
     from psokit import integrations as integrations
     from psokit import plot as plot
     from psokit import testing as testing
-    from psokit.studies import compare, load_results
+    from psokit.studies import compare, load_results, tune
 
 __all__ = [
     "Algorithm", "Backend", "BareCall", "BatchSearch", "Best", "Binary", "Boundary", "Call",
@@ -95,7 +95,7 @@ __all__ = [
     "Turns", "VelocityRule", "WindowsJob", "WrongCount", "abandoned", "are_single_precision",
     "best_first", "compare", "counted", "fitted_slopes", "forward_slopes", "hookimpl",
     "import_extra", "listed", "load_results", "maximize", "minimize", "outliers", "profile",
-    "redact", "residual_rounding", "rounding_units", "run", "sensitivity",
+    "redact", "residual_rounding", "rounding_units", "run", "sensitivity", "tune",
 ]  # fmt: skip
 
 
@@ -103,7 +103,7 @@ def __getattr__(name: str) -> Any:
     """Import the heavier parts on first use."""
     if name in ("integrations", "plot", "testing"):
         return importlib.import_module(f"psokit.{name}")
-    if name in ("compare", "load_results"):
+    if name in ("compare", "load_results", "tune"):
         return getattr(importlib.import_module("psokit.studies"), name)
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("psokit")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from psokit.cli import by_hand, catalogue, profile, scaffold, sensitivity, single, studies
+from psokit.cli import by_hand, catalogue, profile, scaffold, sensitivity, single, studies, tune
 from psokit.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "suggest": by_hand.suggest,
     "observe": by_hand.observe,
     "compare": studies.compare,
+    "tune": tune.tune,
     "report": studies.report,
     "list": catalogue.list_all,
     "describe": catalogue.describe,

@@ -75,6 +75,9 @@ class StudyOptions(Budget):
     verify: bool = True
     workers: int = 1
     executor: Any = None
+    # Only `psokit tune` reads these.
+    tune: dict[str, Any] | None = None
+    test_problems: tuple[dict[str, Any], ...] | None = Field(default=None, min_length=1)
 
 
 @dataclass(frozen=True)
