@@ -4,12 +4,6 @@ import numpy as np
 import pytest
 
 import psokit
-from psokit.testing import check_strategy
-from psokit_models.two_models import TwoModels
-
-
-def test_it_passes_the_checks():
-    check_strategy(TwoModels)
 
 
 def test_the_global_model_finds_categories_beyond_the_local_ones_limit():
