@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 MODULES = ("psokit", "psokit.plot", "psokit.testing")
 INTEGRATIONS = {"psokit.integrations.scipy": "pso", "psokit.integrations.sklearn": "SwarmSearchCV"}
+INTEGRATIONS["psokit.integrations.optuna"] = "SwarmSampler"
 INTERNAL = {
     "Algorithm": "is_algorithm is_resolved as_resolved",
     "Best": "is_inferred save load",

@@ -1,10 +1,10 @@
-"""psokit inside other libraries: `scipy.pso` and `sklearn.SwarmSearchCV`."""
+"""psokit inside other libraries: `scipy.pso`, `sklearn.SwarmSearchCV`, `optuna.SwarmSampler`."""
 
 import importlib
 from types import ModuleType
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("scipy", "sklearn"):
+    if name in ("optuna", "scipy", "sklearn"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
