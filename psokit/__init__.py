@@ -79,7 +79,8 @@ if TYPE_CHECKING:
     from psokit import integrations as integrations
     from psokit import plot as plot
     from psokit import testing as testing
-    from psokit.studies import compare, load_results, tune
+    from psokit.studies import compare, load_results
+    from psokit.tuning import tune
 
 __all__ = [
     "Algorithm", "Backend", "BareCall", "BatchSearch", "Best", "Binary", "Boundary", "Call",
@@ -103,7 +104,9 @@ def __getattr__(name: str) -> Any:
     """Import the heavier parts on first use."""
     if name in ("integrations", "plot", "testing"):
         return importlib.import_module(f"psokit.{name}")
-    if name in ("compare", "load_results", "tune"):
+    if name == "tune":
+        return importlib.import_module("psokit.tuning").tune
+    if name in ("compare", "load_results"):
         return getattr(importlib.import_module("psokit.studies"), name)
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("psokit")

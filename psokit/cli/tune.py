@@ -22,8 +22,8 @@ def tune(
 ) -> None:
     """Search an algorithm's options on a study's problems, and test the winner."""
     from psokit.studies.tables import print_table
-    from psokit.studies.tuning import TEST, load_tuning, run_tuning
-    from psokit.studies.tuning_report import BEST
+    from psokit.tuning.report import BEST
+    from psokit.tuning.runner import TEST, load_tuning, run_tuning
 
     executor = None if dask is None else {"name": "dask", "address": dask}
     with output_to_stderr():

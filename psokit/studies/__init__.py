@@ -10,9 +10,8 @@ from psokit.comparison import Comparison
 from psokit.studies.runner import run_study
 from psokit.studies.store import Store
 from psokit.studies.study import load_study
-from psokit.studies.tuning import tune
 
-__all__ = ["Comparison", "compare", "load_results", "tune"]
+__all__ = ["Comparison", "compare", "load_results"]
 
 
 def compare(

@@ -29,7 +29,7 @@ def analyse(store: Store) -> Comparison:
         for goal in measures[problem]:
             cell = Summary(goal.label, shown[algorithm], config, goal.measure)
             own = runs if scale is None else [scale.measured(run, goal.measure) for run in runs]
-            summaries[goal.label].append(_summarise(cell, own, goal))
+            summaries[goal.label].append(summarise_runs(cell, own, goal))
     settings = {key: value for key, value in definition.items() if key != "problems"}
     settings["algorithms"] = [shown[label] for label in definition["algorithms"]]
     settings["baseline"] = shown[definition["baseline"]]
@@ -39,9 +39,9 @@ def analyse(store: Store) -> Comparison:
     _test_against_baseline(comparison)
     _test_twins(comparison)
     medians = [
-        _places([_median_standing(cell) for cell in row])
+        places_of([_median_standing(cell) for cell in row])
         for goal, row in comparison.by_problem()
-        if all(cell.runs for cell in row) and goal.measure != "IGD+" and _is_fair(row)
+        if all(cell.runs for cell in row) and goal.measure != "IGD+" and is_fair(row)
     ]
     if medians:
         ranks, comparison.friedman_p = statistics.friedman(medians)
@@ -51,7 +51,7 @@ def analyse(store: Store) -> Comparison:
     return comparison
 
 
-def _is_fair(cells: list[Summary]) -> bool:
+def is_fair(cells: list[Summary]) -> bool:
     """A lucky draw looks better than a mean, whatever the points are worth."""
     answered = [cell for cell in cells if cell.runs > cell.failed + cell.infeasible]
     return len({cell.averaged > 0 for cell in answered}) < 2
@@ -65,12 +65,12 @@ def _median_standing(cell: Summary) -> tuple[int, float]:
     return sorted(cell.outcomes)[cell.runs // 2]
 
 
-def _places(outcomes: list[tuple[int, float]]) -> list[int]:
+def places_of(outcomes: list[tuple[int, float]]) -> list[int]:
     place = {outcome: k for k, outcome in enumerate(sorted(set(outcomes)))}
     return [place[outcome] for outcome in outcomes]
 
 
-def _summarise(cell: Summary, runs: Iterable[dict[str, Any]], goal: Goal) -> Summary:
+def summarise_runs(cell: Summary, runs: Iterable[dict[str, Any]], goal: Goal) -> Summary:
     at = cell.evaluations = marks(cell.budget)
     values, curves, spent, successes = [], [], [], 0
     reached = np.zeros(len(at))
@@ -122,7 +122,7 @@ def _as_cost(values: Floats, goal: Goal) -> Floats:
 
 
 def _rank_test(cell: Summary, other: Summary) -> tuple[float, float]:
-    places = _places(cell.outcomes + other.outcomes)
+    places = places_of(cell.outcomes + other.outcomes)
     return statistics.rank_test(places[: cell.runs], places[cell.runs :])
 
 
@@ -132,7 +132,7 @@ def _test_against_baseline(comparison: Comparison) -> None:
         base = row[comparison.algorithms.index(comparison.baseline)]
         base.verdict = "baseline"
         for cell in row:
-            if cell is not base and not _is_fair([cell, base]):
+            if cell is not base and not is_fair([cell, base]):
                 cell.verdict = UNFAIR
             elif cell is not base and cell.runs and base.runs:
                 p, cell.effect = _rank_test(cell, base)

@@ -27,7 +27,7 @@ def count_missing(study: Study, folder: Path | None, retry_failed: bool) -> int:
         return len(study.cells) * len(study.seeds)
     with Store.for_reading(folder) as store:
         store.complete()
-        cells = _unchecked(study.cells, store)
+        cells = unchecked_cells(study.cells, store)
         return sum(1 for _ in _missing(study, cells, store, retry_failed))
 
 
@@ -44,10 +44,12 @@ def run_study(
     except OSError as error:
         raise ConfigError(f"cannot make the folder {folder}: {error.strerror}", "out") from None
     with locked(folder / FILE_NAME, "out"):
-        with Store.for_writing(folder) as store, closing(_Workers(study)) as workers:
+        with Store.for_writing(folder) as store, closing(Workers(study)) as workers:
             verify = study.options.verify
             cells = (
-                _checked(study.cells, store, workers) if verify else _unchecked(study.cells, store)
+                checked_cells(study.cells, store, workers)
+                if verify
+                else unchecked_cells(study.cells, store)
             )
             if not store.is_empty:
                 set_outputs_aside(folder)  # if this is cut short, no stale table is left behind
@@ -67,7 +69,7 @@ def run_study(
         return write_outputs(folder, report)
 
 
-def _checked(cells: Sequence[Cell], store: Store, workers: _Workers) -> list[Cell]:
+def checked_cells(cells: Sequence[Cell], store: Store, workers: Workers) -> list[Cell]:
     """The cells, each with the key of any stored runs that are still its objective's."""
     keyed, stored = list(cells), [checks_for(cell, store) for cell in cells]
     jobs = ((index, [check for check, _ in pairs]) for index, pairs in enumerate(stored) if pairs)
@@ -79,7 +81,7 @@ def _checked(cells: Sequence[Cell], store: Store, workers: _Workers) -> list[Cel
     return keyed
 
 
-def _unchecked(cells: Sequence[Cell], store: Store) -> list[Cell]:
+def unchecked_cells(cells: Sequence[Cell], store: Store) -> list[Cell]:
     """The cells, each with the key of any stored runs whose code and data are its own."""
     keyed = []
     for cell in cells:
@@ -97,7 +99,7 @@ def _missing(
         yield from ((index, own | {"seed": seed}) for seed in study.seeds if seed not in finished)
 
 
-class _Workers:
+class Workers:
     """Does jobs here, or in a pool that is opened for the first of them."""
 
     def __init__(self, study: Study) -> None:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +16,7 @@ from psokit.options.base import Model, plain
 from psokit.options.references import function_name
 from psokit.options.strategy import Strategy
 from psokit.problem.table import as_cell, save_csv
-from psokit.studies.tuning_runs import Tried
+from psokit.tuning.runs import Tried
 
 OUTPUTS = BEST, SETTINGS, SUMMARY = "best.toml", "settings.csv", "summary.md"
 
@@ -123,20 +120,21 @@ def write_summary(folder: Path, tuning: Tuning) -> None:
 
 
 def as_toml(value: Any) -> str:
-    """A strategy is written as the table that names it. TOML has no null, so that is left out."""
+    """On one line, so that a table stays inline."""
+    import tomlkit
+
+    holder = tomlkit.inline_table()
+    return holder.append("value", _as_data(value)).item("value").as_string()
+
+
+def _as_data(value: Any) -> Any:
+    """A strategy becomes the table that names it. TOML has no null, so that is left out."""
     if isinstance(value, Model):
         value = value.model_dump(mode="json")
     if isinstance(value, Mapping):
-        items = (
-            f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else as_toml(key)} = {as_toml(item)}"
-            for key, item in value.items()
-            if item is not None
-        )
-        return f"{{ {', '.join(items)} }}"
+        return {key: _as_data(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(as_toml, value))}]"
-    if callable(value) or isinstance(value, Path):
-        value = function_name(value) if callable(value) else str(value)
-    if isinstance(value := plain(value), float) and not math.isfinite(value):
-        return repr(value)
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+        return [*map(_as_data, value)]
+    if isinstance(value, Path):
+        return str(value)
+    return function_name(value) if callable(value) else plain(value)

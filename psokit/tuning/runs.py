@@ -27,13 +27,13 @@ from psokit.evaluation.parcel import Parcel
 from psokit.problem.judge import Judge
 from psokit.problem.trials import Results
 from psokit.search.task import Task
-from psokit.studies.analysis import _is_fair, _places, _summarise
+from psokit.studies.analysis import is_fair, places_of, summarise_runs
 from psokit.studies.fronts import Scale
-from psokit.studies.runner import _checked, _unchecked, _Workers
+from psokit.studies.runner import Workers, checked_cells, unchecked_cells
 from psokit.studies.runs import Job, Jobs, failed_row
 from psokit.studies.store import Store
 from psokit.studies.study import Cell, Study
-from psokit.studies.tuning_space import Setting, Settings
+from psokit.tuning.space import Setting, Settings
 
 SEARCHER = "racing"
 
@@ -82,7 +82,7 @@ class _SettingJobs(Jobs):
         return super().__call__(job)
 
 
-class SearchWorkers(_Workers):
+class SearchWorkers(Workers):
     """Each problem is sent once, and a job brings its own algorithm."""
 
     def __init__(self, study: Study) -> None:
@@ -101,10 +101,12 @@ def places(cell: Cell, groups: Sequence[Sequence[Run]]) -> tuple[list[int], bool
         no_curve: Run = {"history": {"evaluations": [], "fun": []}}
         groups = [[scale.with_scores(run) | no_curve for run in runs] for runs in groups]
     config = {"max_evaluations": cell.budget}
-    summaries = [_summarise(Summary("", "", config), runs, goal) for runs in groups]
-    is_fair = _is_fair(summaries)
+    summaries = [summarise_runs(Summary("", "", config), runs, goal) for runs in groups]
+    are_alike = is_fair(summaries)
     outcomes = chain(*(summary.outcomes for summary in summaries))
-    return _places([(kind, cost if is_fair or kind else 0.0) for kind, cost in outcomes]), is_fair
+    return places_of(
+        [(kind, cost if are_alike or kind else 0.0) for kind, cost in outcomes]
+    ), are_alike
 
 
 class Search:
@@ -121,9 +123,9 @@ class Search:
         self._retry_failed = retry_failed
         self._study, self._settings, self._store, self._workers = study, settings, store, workers
         self._cells = (
-            _checked(study.cells, store, workers)
+            checked_cells(study.cells, store, workers)
             if study.options.verify
-            else _unchecked(study.cells, store)
+            else unchecked_cells(study.cells, store)
         )
         store.define(study, self._cells)
         self.tried: dict[bytes, Tried] = {}
@@ -215,8 +217,8 @@ class Search:
 
     def _ranked(self, cell: Cell, entrants: list[Tried], runs: list[Run]) -> Floats:
         """The costs to tell: places, and infinity for a failure."""
-        order, is_fair = places(cell, [[run] for run in runs])
-        if not is_fair:
+        order, are_alike = places(cell, [[run] for run in runs])
+        if not are_alike:
             self.unfair.add(cell.goal.label)
         self.has_only_ties &= not any(order)
         for entrant, run in zip(entrants, runs, strict=True):

@@ -19,6 +19,7 @@ from psokit.files import locked
 from psokit.options.base import Model, explained
 from psokit.options.references import relative_to
 from psokit.storage.fingerprint import changed_options, strategy_digests
+from psokit.studies import entries
 from psokit.studies.outputs import set_outputs_aside
 from psokit.studies.runner import run_study
 from psokit.studies.store import FILE_NAME, Store
@@ -26,13 +27,12 @@ from psokit.studies.study import (
     MAX_RUNS,
     Cell,
     Study,
-    _algorithms,
-    _expand,
+    expand,
     load_study,
 )
-from psokit.studies.tuning_report import OUTPUTS, Tuning, write_best, write_settings, write_summary
-from psokit.studies.tuning_runs import Search, SearchStore, SearchWorkers, Tried, places
-from psokit.studies.tuning_space import Settings
+from psokit.tuning.report import OUTPUTS, Tuning, write_best, write_settings, write_summary
+from psokit.tuning.runs import Search, SearchStore, SearchWorkers, Tried, places
+from psokit.tuning.space import Settings
 
 SEARCH, TEST = "search", "test"
 """The subfolders."""
@@ -112,7 +112,7 @@ def load_tuning(
 
     presets = {entry.name for entry in load_registry(whole.machinery.plugins).of_kind("preset")}
     tables = {f"algorithms.{k}": table or {} for k, table in whole.options.algorithms.items()}
-    own = next(each.options for each in _algorithms(tables, presets) if each.label == label)
+    own = next(each.options for each in entries.algorithms(tables, presets) if each.label == label)
     own = {"preset": BASE_PRESET} | {key: value for key, value in own.items() if value is not None}
     cells = [cell for cell in whole.cells if cell.algorithm == label]
     search = replace(whole, algorithms=[label], baseline=label, cells=cells)
@@ -127,7 +127,7 @@ def _test_study(search: Study, algorithms: dict[str, Any]) -> Study:
     problems = search.options.test_problems
     changes = {"problems": problems, "algorithms": algorithms, "baseline": search.baseline}
     try:
-        return _expand(search.options.model_copy(update=changes))
+        return expand(search.options.model_copy(update=changes))
     except ConfigError as error:
         key = f"test_{error.key}" if error.key.startswith("problems") else error.key
         raise ConfigError(error.cause, key) from error.__cause__
