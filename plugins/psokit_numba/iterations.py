@@ -1,5 +1,7 @@
-"""The sweeps, fitted to a swarm and to the user's compiled function."""
+"""The sweeps, fitted to a swarm and to the user's function."""
 
+import ctypes
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,8 +13,12 @@ from numpy.random import Generator
 import psokit
 from psokit_default import PulledRule
 from psokit_numba import kernels, sweeps
-from psokit_numba.steps import Wall, live_state, move_settings
-from psokit_numba.sweeps import DONE, EVALUATED, LEADER, MOVED
+from psokit_numba.compiling import specialised, types_of
+from psokit_numba.steps import Wall, coefficients_of, flight_of, live_state, may_overflow
+from psokit_numba.sweeps import CALLBACK, DONE, EVALUATED, LEADER, MOVED, OF_BATCH, OF_POINT
+from psokit_numba.threads import threads_for
+
+_Callback = ctypes.CFUNCTYPE(ctypes.c_int)
 
 
 def _signature(call: psokit.BareCall) -> Any:
@@ -40,47 +46,89 @@ def _signature(call: psokit.BareCall) -> Any:
     return None
 
 
-_compiled: dict[Any, Any] = {}
+def _rows_at_once(swarm: psokit.Swarm, kind: int) -> int:
+    """Several evaluations overlap in the processor, but fewer leave the memory busy meanwhile."""
+    if kind == CALLBACK:
+        return swarm.particles
+    numbers = 300 if swarm.position.size > kernels.BEYOND_CACHE else 1000
+    return min(max(numbers * kind // swarm.dimensions, 1), swarm.particles)
 
 
-def _with_pointer(kernel: Any, signature: Any, arguments: tuple[Any, ...]) -> Any:
-    """A kernel that calls the function by its address, and so is compiled once for all such."""
-    args, _, _, _, _, (limits, *_), _, _ = arguments[0]
-    key = kernel, signature, numba.typeof(args), limits.ndim
-    if key not in _compiled:
-        kinds = [*map(numba.typeof, arguments)]
-        kinds[1] = types.FunctionType(signature)
-        _compiled[key] = kernel.compile(tuple(kinds))
-    return _compiled[key]
+def _calling_python(
+    call: psokit.BareCall, made: psokit.CompiledIterations, sweep: sweeps.Sweep
+) -> Callable[[], bool]:
+    """Calls a vectorized Python function for the sweeps. It reports whether all was as usual."""
+    function, args, points, progress = call.function, call.args, sweep.points, sweep.progress
+    values, shape = made.values, (len(sweep.points),)
+
+    def evaluate() -> bool:
+        holders = sys.getrefcount(points)
+        try:
+            returned = function(points[:], *args)
+        except BaseException as error:
+            made.error = error
+            return False
+        is_plain = type(returned) is np.ndarray and returned.dtype == np.float64
+        if not (is_plain and returned.shape == shape):
+            made.returned = (returned,)
+            return False
+        values[progress[DONE] if len(values) > 1 else 0] = returned
+        del returned
+        if sys.getrefcount(points) > holders:  # it has kept its argument, which must not change
+            made.order.is_due[0] = True
+        return True
+
+    return evaluate
 
 
 def bind_iterations(
     rule: PulledRule, wall: Wall, swarm: psokit.Swarm, rng: Generator, call: psokit.BareCall
 ) -> Callable[[psokit.CompiledIterations], None] | None:
     """All runs on the calling thread, since the user's function need not be safe on others."""
-    if rule.uses_progress or (signature := _signature(call)) is None:
+    if (signature := _signature(call)) is not None:
+        kind = OF_BATCH if call.vectorized else OF_POINT
+    elif call.vectorized and threads_for(swarm) == 1:
+        kind = CALLBACK
+    else:
         return None
-    generator, settings = live_state(rng), move_settings(rule, wall, swarm)()
-    moving = swarm.position, swarm.velocity, swarm.best_position
-    arrays = *moving, np.empty(swarm.particles), swarm.best_cost, swarm.improved
-    shape = (kernels.rows_in_block(swarm.dimensions),) * call.vectorized + (swarm.dimensions,)
+    flight, generator = flight_of(rule, wall, swarm), live_state(rng)
+    fixed = flight, generator, may_overflow(rule, flight)
+    bests = swarm.latest.judge.sign, swarm.best_cost, swarm.improved
+    args = () if kind == CALLBACK else call.args
+    key = signature, numba.typeof(args), flight.limits.ndim
+
+    def coefficients_at(progress: float | None) -> kernels.Coefficients:
+        swarm.progress_if_known = progress
+        return coefficients_of(rule, swarm)
 
     def run(made: psokit.CompiledIterations) -> None:
-        guide, sign = made.best_position, swarm.latest.judge.sign
-        progress = np.array([0, 0, 0, made.leader])
-        shared = call.args, np.empty(shape), arrays, guide, generator, settings, sign, progress
+        points = np.empty((_rows_at_once(swarm, kind), swarm.dimensions))
+        guides = np.zeros(swarm.particles if len(made.neighbours[0]) else 1, dtype=np.intp)
+        followers, progress = np.zeros(swarm.particles, np.intp), np.array([0, 0, 0, made.leader])
+        sweep = sweeps.Sweep(*fixed, points, *bests, made.neighbours, guides, followers, progress)
+        times = range(len(made.records) if rule.uses_progress else 1)
+        coefficients = np.array([coefficients_at(made.progress(done)) for done in times])
+        function = (
+            _Callback(_calling_python(call, made, sweep)) if kind == CALLBACK else call.function
+        )
         outputs = made.values, made.positions, made.records
         limits = made.order.target, made.order.patience, made.order.stall, made.order.is_due
-        arguments = shared, call.function, outputs, limits
-        compiled, is_broken_off = _with_pointer(sweeps.sweeps, signature, arguments), True
+        rest = args, np.empty((0,) * kind), coefficients, outputs, limits
+
+        def kinds() -> tuple[Any, ...]:
+            # By its address, so that the kernel is compiled once for all such functions.
+            own = numba.typeof(function) if kind == CALLBACK else types.FunctionType(signature)
+            return numba.typeof(sweep), own, *types_of(rest)
+
+        compiled, is_whole = specialised(sweeps.sweeps, key, kinds), False
         try:
-            is_broken_off = compiled(*arguments) < 0
+            is_whole = compiled(sweep, function, *rest)
         except Exception as error:
             made.error = error
         made.done, made.leader = progress.item(DONE), progress.item(LEADER)
-        if is_broken_off:
-            rest, leader = (progress.item(MOVED), swarm.particles), np.zeros(1, dtype=np.intp)
-            kernels.fly(*rest, *moving, guide, leader, generator, *settings)
+        if not is_whole:
+            now = tuple(coefficients[min(made.done, len(coefficients) - 1)].tolist())
+            kernels.fly(progress.item(MOVED), swarm.particles, flight, now, guides, generator, True)
             made.evaluated = progress.item(EVALUATED)
 
     return run

@@ -3,36 +3,34 @@
 They repeat NumPy's operations in NumPy's order, without fastmath, and so give the same bits.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from psokit import Floats, Indices, Mask
+from psokit_numba.compiling import allocating, compiled, prefetch
 
-_BLOCK = 10_000  # numbers
+BEYOND_CACHE = 500_000  # numbers in each of a swarm's arrays
+_AHEAD, _LINE = 512, 8  # numbers
+_BLOCK = 2000  # numbers whose draws are made at once
+
 Words = NDArray[np.uint64]
-F = TypeVar("F", bound=Callable[..., Any])
+Coefficients = tuple[float, float, float, float]
+"""w, c₁ and c₂ for each unit of a draw, and the speed limit as a share of the span."""
 
 
-def compiled(function: F) -> F:
-    try:
-        return numba.njit(nogil=True, cache=True)(function)  # type: ignore[no-any-return]
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(nogil=True)(function)  # type: ignore[no-any-return]
+class Flight(NamedTuple):
+    """What a move needs, and stays the same for a swarm."""
 
-
-_specialised: dict[Any, Any] = {}
-
-
-def specialised(kernel: F, *arguments: Any) -> F:
-    """A kernel that always gets these types, without numba's look-up of them in each call."""
-    key = kernel, *(getattr(argument, "ndim", 0) for argument in arguments)
-    if key not in _specialised:
-        _specialised[key] = kernel.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
-    return _specialised[key]  # type: ignore[no-any-return]
+    position: Floats
+    velocity: Floats
+    best: Floats
+    limits: Floats
+    """The lower bound, the upper bound and the span: a column for each coordinate, or just one."""
+    restitution: float
+    absorbs: bool
+    draws_per_particle: bool
 
 
 @compiled
@@ -44,10 +42,11 @@ def _sfc64(a: Any, b: Any, c: Any, counter: Any) -> tuple[Any, Any, Any, Any, An
 
 
 @compiled
-def _draw(generator: Words, words: Words) -> None:
+def _draw(generator: Words, words: Words, rows: int) -> None:
     a, b, c, counter = generator[0], generator[1], generator[2], generator[3]
-    for j in range(words.size):
-        words[j], a, b, c, counter = _sfc64(a, b, c, counter)
+    for i in range(rows):
+        for j in range(words.shape[1]):
+            words[i, j], a, b, c, counter = _sfc64(a, b, c, counter)
     generator[0], generator[1], generator[2], generator[3] = a, b, c, counter
 
 
@@ -60,87 +59,123 @@ def skip_rows(rows: int, generator: Words, width: int) -> None:
     generator[0], generator[1], generator[2], generator[3] = a, b, c, counter
 
 
+@allocating
+def room_for_draws(flight: Flight, rows: int) -> tuple[Words, NDArray[np.uint16]]:
+    """For so many rows: as the generator's words, and the same as their quarters."""
+    width = 1 if flight.draws_per_particle else flight.position.shape[1]
+    words = np.empty((rows, (width + 1) // 2), dtype=np.uint64)
+    return words, words.view(np.uint16)
+
+
 @compiled
 def _walled(
-    x: float, v: float, lower: float, upper: float, restitution: float, absorb: bool
+    x: float, v: float, lower: float, upper: float, restitution: float, absorbs: bool
 ) -> tuple[float, float]:
     # Selections and no branches, so that the loops around it are vectorised.
-    turned = 0.0 if absorb else v * -restitution
+    turned = 0.0 if absorbs else v * -restitution
     v = turned if (x < lower) | (x > upper) else v
     x = lower if x < lower else x
     return upper if x > upper else x, v
 
 
 @compiled
-def _moved(
-    x: float, v: float, limits: Floats, j: int, restitution: float, absorb: bool
-) -> tuple[float, float]:
-    """`limits` has a column for each coordinate, unless they are all alike."""
+def _limits_at(limits: Floats, j: int) -> tuple[float, float, float]:
     if limits.ndim == 1:
-        lower, upper, top_speed = limits[0], limits[1], limits[2]
-    else:
-        lower, upper, top_speed = limits[0, j], limits[1, j], limits[2, j]
+        return limits[0], limits[1], limits[2]
+    return limits[0, j], limits[1, j], limits[2, j]
+
+
+@compiled
+def _moved(
+    x: float, v: float, limits: Any, speed_limit: float, restitution: float, absorbs: bool
+) -> tuple[float, float]:
+    lower, upper, span = limits
+    top_speed = speed_limit * span
     v = top_speed if v > top_speed else v
     v = -top_speed if v < -top_speed else v
-    return _walled(x + v, v, lower, upper, restitution, absorb)
+    return _walled(x + v, v, lower, upper, restitution, absorbs)
+
+
+@compiled
+def move_rows(
+    first: int,
+    last: int,
+    flight: Flight,
+    coefficients: Coefficients,
+    guides: Indices,
+    generator: Words,
+    room: tuple[Words, NDArray[np.uint16]],
+    copy: Floats | None,
+) -> None:
+    """The inertia move, the speed limit, the walls and any `copy`, in one pass over each row.
+
+    `guides` has a row of the bests for each particle, or one for all.
+    """
+    x, v, p, limits, restitution, absorbs, per_particle = flight
+    (w, c1, c2, speed_limit), (words, draws), size = coefficients, room, x.shape[1]
+    shared = _limits_at(limits, 0)  # so that the loops need not read them again
+    for row in range(last - first):
+        i, own = np.uintp(first + row), row % len(words) if row >= len(words) else row
+        if not own:  # drawn first, since the generator is serial and the rest can be vectorised
+            _draw(generator, words, min(len(words), last - first - row))
+        g, own = np.uintp(guides[min(first + row, guides.size - 1)]), np.uintp(own)
+        if x.size > BEYOND_CACHE:
+            for at in range(
+                (first + row) * size + _AHEAD, (first + row + 1) * size + _AHEAD, _LINE
+            ):
+                prefetch(x, at), prefetch(v, at), prefetch(p, at)
+        # Two loops, as the compiler does not vectorise one that chooses its draws.
+        if per_particle:
+            c1_r1, c2_r2 = draws[own, 0] * c1, draws[own, 1] * c2
+            for j in range(size):
+                here, ends = x[i, j], shared if limits.ndim == 1 else _limits_at(limits, j)
+                step = v[i, j] * w + (p[i, j] - here) * c1_r1 + (p[g, j] - here) * c2_r2
+                here, v[i, j] = _moved(here, step, ends, speed_limit, restitution, absorbs)
+                x[i, j] = here
+                if copy is not None:
+                    copy[row, j] = here
+        else:
+            for j in range(size):
+                here, ends = x[i, j], shared if limits.ndim == 1 else _limits_at(limits, j)
+                c1_r1, c2_r2 = draws[own, j] * c1, draws[own, np.uintp(size + j)] * c2
+                step = v[i, j] * w + (p[i, j] - here) * c1_r1 + (p[g, j] - here) * c2_r2
+                here, v[i, j] = _moved(here, step, ends, speed_limit, restitution, absorbs)
+                x[i, j] = here
+                if copy is not None:
+                    copy[row, j] = here
+
+
+@compiled
+def are_finite(first: int, last: int, position: Floats) -> bool:
+    finite, rows = True, position[first:last]
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            finite &= abs(rows[i, j]) < np.inf
+    return finite
 
 
 @compiled
 def rows_in_block(dimensions: int) -> int:
-    """Few enough to stay in the cache, and enough to make the cost of each call small."""
     return max(_BLOCK // dimensions, 1)
 
 
-@compiled
+@allocating
 def fly(
     first: int,
     last: int,
-    position: Floats,
-    velocity: Floats,
-    best: Floats,
-    leaders: Floats,
+    flight: Flight,
+    coefficients: Coefficients,
     guides: Indices,
     generator: Words,
-    limits: Floats,
-    restitution: float,
-    absorb: bool,
-    per_particle: bool,
-    w: float,
-    c1: float,
-    c2: float,
+    may_overflow: bool,
 ) -> bool:
-    """The inertia move, the speed limit and the walls in one pass. True if all ends finite.
-
-    `guides` has a row of `leaders` for each particle, or one for all. `limits` holds the lower
-    bound, the upper bound and the top speed. `generator` stands at the draws for row `first`.
-    """
-    dimensions = position.shape[1]
-    width, block = 1 if per_particle else dimensions, rows_in_block(dimensions)
-    words = np.empty((min(block, last - first), (width + 1) // 2), dtype=np.uint64)
-    draws, finite = words.view(np.uint16), True
+    """Move the rows, and say if all end finite. `generator` stands at the draws for `first`."""
+    block, finite = rows_in_block(flight.position.shape[1]), True
+    room = room_for_draws(flight, block)
     for start in range(first, last, block):
-        rows = min(block, last - start)
-        # Drawn first, since the generator is serial and the arithmetic can be vectorised.
-        _draw(generator, words[:rows].reshape(-1))
-        x, v, p = position[start:], velocity[start:], best[start:]
-        for i in range(rows):
-            g = np.uintp(guides[min(start + i, guides.size - 1)])
-            # Two loops, as the compiler does not vectorise one that chooses its draws.
-            if per_particle:
-                c1_r1, c2_r2 = draws[i, 0] * c1, draws[i, 1] * c2
-                for j in range(dimensions):
-                    own, social = p[i, j] - x[i, j], leaders[g, j] - x[i, j]
-                    step = v[i, j] * w + own * c1_r1 + social * c2_r2
-                    x[i, j], v[i, j] = _moved(x[i, j], step, limits, j, restitution, absorb)
-            else:
-                for j in range(dimensions):
-                    own, social = p[i, j] - x[i, j], leaders[g, j] - x[i, j]
-                    r1, r2 = draws[i, j], draws[i, np.uintp(dimensions + j)]
-                    step = v[i, j] * w + own * (r1 * c1) + social * (r2 * c2)
-                    x[i, j], v[i, j] = _moved(x[i, j], step, limits, j, restitution, absorb)
-        moved = x[:rows].reshape(-1)
-        for j in range(moved.size):
-            finite &= abs(moved[j]) < np.inf
+        end = min(start + block, last)
+        move_rows(start, end, flight, coefficients, guides, generator, room, None)
+        finite &= not may_overflow or are_finite(start, end, flight.position)
     return finite
 
 
@@ -153,12 +188,12 @@ def stop_at_walls(
     lower: Floats,
     upper: Floats,
     restitution: float,
-    absorb: bool,
+    absorbs: bool,
 ) -> None:
     for i in range(first, last):
         x, v = position[i], velocity[i]
         for j in range(x.size):
-            x[j], v[j] = _walled(x[j], v[j], lower[j], upper[j], restitution, absorb)
+            x[j], v[j] = _walled(x[j], v[j], lower[j], upper[j], restitution, absorbs)
 
 
 @compiled
@@ -169,6 +204,12 @@ def all_inside(first: int, last: int, position: Floats, lower: Floats, upper: Fl
         for j in range(x.size):
             inside &= (x[j] >= lower[j]) & (x[j] <= upper[j]) & (abs(x[j]) < np.inf)
     return inside
+
+
+@compiled
+def copy_row(source: Floats, row: int, target: Floats, place: int) -> None:
+    for j in range(source.shape[1]):  # which is quicker than numba's assignment to a slice
+        target[np.uintp(place), j] = source[np.uintp(row), j]
 
 
 @compiled
@@ -187,24 +228,29 @@ def update_bests(
         improved[i] = cost[i] < best_cost[i]
         if improved[i]:
             best_cost[i] = cost[i]
-            for j in range(position.shape[1]):
-                best[i, j] = position[i, j]
+            copy_row(position, i, best, i)
         if best_cost[i] < best_cost[least]:
             least = i
     return least
 
 
 @compiled
-def best_of_lists(
-    starts: Indices, indices: Indices, cost: Floats, violation: Floats, leader: int
-) -> Indices:
+def find_guides(
+    starts: Indices,
+    indices: Indices,
+    cost: Floats,
+    violation: Floats | None,
+    leader: int,
+    guides: Indices,
+) -> None:
     """As `swarm.rank` orders them, without sorting: ties go to the leader, then the lower index."""
-    guides = np.empty(starts.size - 1, dtype=np.intp)
     for i in range(guides.size):
-        guide = indices[starts[i]]
-        for k in indices[starts[i] + 1 : starts[i + 1]]:
-            ahead = (violation[k], cost[k], k) < (violation[guide], cost[guide], guide)
-            if guide != leader and (ahead or k == leader):
-                guide = k
+        guide = np.uintp(indices[starts[i]])
+        for place in range(starts[i] + 1, starts[i + 1]):
+            k = np.uintp(indices[np.uintp(place)])
+            ahead = (cost[k] < cost[guide]) | ((cost[k] == cost[guide]) & (k < guide))
+            if violation is not None:
+                own, other = violation[k], violation[guide]
+                ahead = (own < other) | ((own == other) & ahead)
+            guide = k if (guide != np.uintp(leader)) & (ahead | (k == np.uintp(leader))) else guide
         guides[i] = guide
-    return guides

@@ -1,6 +1,7 @@
 """The kernels, fitted to the steps that they replace."""
 
 import ctypes
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +13,11 @@ from psokit_classic import Absorb
 from psokit_default import Bounce, FeasibleFirst, PulledRule
 from psokit_default.inertia import DRAW_UNIT
 from psokit_numba import kernels
+from psokit_numba.compiling import specialised, types_of
 from psokit_numba.threads import over_rows, threads_for
 
 Wall = Bounce | Absorb
+_MODEST = 1e100
 
 
 def live_state(rng: Generator) -> kernels.Words:
@@ -32,51 +35,58 @@ def _effect(wall: Wall | None) -> tuple[float, bool]:
     return (wall.restitution, False) if isinstance(wall, Bounce) else (0.0, True)
 
 
-def move_settings(
-    rule: PulledRule, wall: Wall | None, swarm: psokit.Swarm
-) -> Callable[[], tuple[Any, ...]]:
-    """A function that gives the last arguments of `kernels.fly`, as they are now."""
-    limits = np.repeat([[-np.inf], [np.inf], [np.inf]], swarm.dimensions, axis=1)
-    if wall is not None:
-        limits[:2] = swarm.lower, swarm.upper
+def flight_of(rule: PulledRule, wall: Wall | None, swarm: psokit.Swarm) -> kernels.Flight:
+    limits = np.array([swarm.lower, swarm.upper, swarm.span])
+    if wall is None:
+        limits[:2] = [[-np.inf], [np.inf]]
+    own = limits[:, 0].copy() if (limits == limits[:, :1]).all() else limits
+    arrays = swarm.position, swarm.velocity, swarm.best_position
+    return kernels.Flight(*arrays, own, *_effect(wall), rule.draws_per_particle(swarm))
 
-    def settings() -> tuple[Any, ...]:
-        w, c1, c2 = rule.coefficients(swarm)
-        if (top_speed := rule.top_speed(swarm)) is not None:
-            limits[2] = top_speed
-        per_particle = rule.draws_per_particle(swarm)
-        own = limits[:, 0].copy() if (limits == limits[:, :1]).all() else limits
-        return own, *_effect(wall), per_particle, w, c1 * DRAW_UNIT, c2 * DRAW_UNIT
 
-    return settings
+def coefficients_of(rule: PulledRule, swarm: psokit.Swarm) -> kernels.Coefficients:
+    w, c1, c2 = rule.coefficients(swarm)
+    speed_limit = math.inf if rule.speed_limit is None else swarm.now(rule.speed_limit)
+    return w, c1 * DRAW_UNIT, c2 * DRAW_UNIT, speed_limit
+
+
+def may_overflow(rule: PulledRule, flight: kernels.Flight) -> bool:
+    """Between walls, a velocity that no inertia amplifies grows by only a few spans a move."""
+    sizes = {name: _largest(value) for name, value in rule}
+    grows = max(sizes.get("inertia", 0), flight.restitution) > 1
+    return bool(grows or max(*sizes.values(), np.abs(flight.limits).max()) > _MODEST)
+
+
+def _largest(option: Any) -> float:
+    if isinstance(option, psokit.Schedule):
+        return max(abs(option.start), abs(option.end))
+    return abs(option) if isinstance(option, float) else 0.0
 
 
 def bind_move_and_wall(
     rule: PulledRule, wall: Wall | None, swarm: psokit.Swarm, rng: Generator
 ) -> Callable[..., bool]:
     generator, leader = live_state(rng), np.zeros(1, dtype=np.intp)
-    best, settings = swarm.best_position, move_settings(rule, wall, swarm)
-    arrays = swarm.position, swarm.velocity, best, best
+    flight = flight_of(rule, wall, swarm)
+    is_checked = may_overflow(rule, flight)
+    constant = None if rule.uses_progress else coefficients_of(rule, swarm)
+    example = 0, 0, flight, (0.0,) * 4, leader, generator, True
+    fly = specialised(kernels.fly, flight.limits.ndim, lambda: types_of(example))
 
-    def share(first: int, last: int, guides: psokit.Indices, now: Any) -> tuple[bool, Any]:
+    def share(first: int, last: int, now: Any, guides: psokit.Indices) -> tuple[bool, Any]:
         own = generator.copy()
-        kernels.skip_rows(first, own, 1 if rule.draws_per_particle(swarm) else swarm.dimensions)
-        return kernels.fly(first, last, *arrays, guides, own, *now), own
+        kernels.skip_rows(first, own, 1 if flight.draws_per_particle else swarm.dimensions)
+        return fly(first, last, flight, now, guides, own, is_checked), own
 
-    constant = None if rule.uses_progress else settings()
     alone = threads_for(swarm) == 1
-    usual: tuple[Any, ...] = (0, len(best), *arrays, leader, generator, *(constant or ()))
-    fly = kernels.specialised(kernels.fly, *usual) if constant and alone else None
 
     def step(swarm: psokit.Swarm, neighbours: psokit.Neighbours, *_: object) -> bool:
         leader[0] = swarm.leader
-        if fly is not None and neighbours.shared:
-            return fly(*usual)
         guides = leader if neighbours.shared else neighbours.best(swarm)
-        now = constant or settings()
+        now = constant or coefficients_of(rule, swarm)
         if alone:
-            return kernels.fly(0, len(best), *arrays, guides, generator, *now)
-        finite, generators = zip(*over_rows(share, swarm, guides, now), strict=True)
+            return fly(0, swarm.particles, flight, now, guides, generator, is_checked)
+        finite, generators = zip(*over_rows(share, swarm, now, guides), strict=True)
         generator[:] = generators[-1]
         return all(finite)
 
@@ -101,7 +111,7 @@ def bind_ranking(
 ) -> Callable[..., None]:
     best_cost, alone = swarm.best_cost, threads_for(swarm) == 1
     arrays = swarm.improved, best_cost, swarm.position, swarm.best_position
-    update = kernels.specialised(kernels.update_bests, 0, 0, best_cost, *arrays)
+    update = specialised(kernels.update_bests, None, lambda: types_of((0, 0, best_cost, *arrays)))
 
     def step(swarm: psokit.Swarm, state: psokit.State, rng: Generator) -> None:
         latest = swarm.latest
@@ -122,6 +132,8 @@ def bind_ranking(
 def best_of_lists(
     swarm: psokit.Swarm, starts: psokit.Indices, indices: psokit.Indices
 ) -> psokit.Indices:
-    return kernels.best_of_lists(
-        starts, indices, swarm.best_cost, swarm.best_violation, swarm.leader
+    guides = np.empty(len(starts) - 1, dtype=np.intp)
+    kernels.find_guides(
+        starts, indices, swarm.best_cost, swarm.best_violation, swarm.leader, guides
     )
+    return guides

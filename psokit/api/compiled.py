@@ -48,7 +48,7 @@ class Pacer:
         self._wait -= 1
         if self._wait > 0:
             return None
-        engine, now, made = self._engine, perf_counter(), None
+        engine, now, made, most = self._engine, perf_counter(), None, 1
         left = engine.rules.seconds - (now - engine.rules.started)
         if (pace := min(self._pace, now - self._last)) < min(_SLOWEST, left / 4):
             self._is_due[0] = False
@@ -56,6 +56,6 @@ class Pacer:
             made = engine.run_compiled(self._call, most, self._is_due)
         self._last = perf_counter()
         self._pace = (self._last - now) / made.done if made and made.done else math.inf
-        self._misses = 0 if made else self._misses + 1
+        self._misses = 0 if made and made.done >= min(most, 2) else self._misses + 1
         self._wait = 2**self._misses // 8
         return made

@@ -81,11 +81,7 @@ class Session:
         evidence = evidence if config.verify else None
         if stored and self._anew and evidence and self._works_now(stored, evidence):
             self.plan, config, stored = self._anew, self._anew.config, None
-        origin = None
-        if self.path is not None or stored is not None:
-            origin = self._fingerprint
-        elif scorer.has_objective and config.keep_trials is not False:
-            origin = fingerprint(config, method=QUICK)
+        origin = self._fingerprint if self.path is not None or stored is not None else None
         if stored is not None:
             self.engine = self._load(stored)
         else:
@@ -99,7 +95,8 @@ class Session:
                 self._catch_up(stored, 0 if scorer.has_objective else self.engine.pending.missing)
                 if evidence is not None:
                     verify(self.engine, stored, evidence)
-            if origin is not None and scorer.has_objective:
+            if scorer.has_objective and (origin or self.engine.ledger.keeps_trials):
+                origin = origin or fingerprint(config, method=QUICK)
                 self.engine.ledger.origin = origin_of(origin, self.engine.ledger.edits)
             if scorer.has_objective:  # nobody is evaluating what was out
                 self.engine.pending.take_back()

@@ -263,9 +263,13 @@ class Engine:
         rules, pending, ledger = self.rules, self.pending, self.ledger
         if self.stop or pending.queued is not None or pending.taken or self._stall >= rules.stall:
             return None
-        unseen, keeps = ledger.room_for_compiled()
-        room = min(unseen, rules.evaluations - ledger.evaluations, rules.until - pending.proposed)
-        limits = min(most, rules.iterations - self.iterations), room, keeps, rules.target
+        room = min(rules.evaluations - ledger.evaluations, rules.until - pending.proposed)
+        limits = (
+            min(most, rules.iterations - self.iterations),
+            room,
+            ledger.keeps_trials,
+            rules.target,
+        )
         order = CompiledOrder(call, *limits, self._stall, int(min(rules.stall, 2**62)), is_due)
         self.consistent, started = False, perf_counter()
         if (made := self._search.run_compiled(order)) and made.done:

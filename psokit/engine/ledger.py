@@ -130,9 +130,9 @@ class Ledger:
         self.add(own[self.evaluations :])
         self._gaps, self.evaluations, self.is_revised = gaps, total, True
 
-    def room_for_compiled(self) -> tuple[int, bool]:
-        """The evaluations that it need not see one by one, and whether it wants their trials."""
-        return self._next_witness - self.evaluations - 1, self._log.why_not is None
+    @property
+    def keeps_trials(self) -> bool:
+        return self._log.why_not is None
 
     def add_compiled(self, made: CompiledIterations, first_id: int, seconds: float) -> int:
         """Returns how many evaluations they were."""
@@ -148,7 +148,9 @@ class Ledger:
         self._history.numbers.frombytes(rows.tobytes())
         self.evaluations += done * size
         if (cost := made.records.item(done - 1)) < self.best.key[1]:
-            self.best = Best((0.0, cost), self.judge.sign * cost, made.best_position[0])
+            self.best = Best((0.0, cost), self.judge.sign * cost, made.bests[made.leader].copy())
+        if made.latest is not None and self.evaluations >= self._next_witness:
+            self._add_witness(made.latest)
         return int(done * size)
 
     def add_known(self, trials: Trials, are_given: bool = True) -> bool:

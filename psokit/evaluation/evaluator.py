@@ -92,10 +92,11 @@ class Evaluator:
         results = Results(values[:, None].copy(), seconds=0.0) if len(values) else None
         located = not self._scorer.vectorized
         failure = None if made.error is None else Failure.of(made.error, located=located)
+        attempt = results, failure, 0.0
+        if made.returned:
+            attempt = self._scorer.of_returned(trials.position, *made.returned)
         self.room = 0
-        return self._making_room(
-            self._settle(_Job(trials, self._config.retries), (results, failure, 0.0))
-        )
+        return self._making_room(self._settle(_Job(trials, self._config.retries), attempt))
 
     def collect(self) -> Iterable[Trials]:
         """The trials that are ready. It waits for some, but only briefly if others do the work."""

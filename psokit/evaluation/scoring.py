@@ -96,6 +96,13 @@ class Scorer:
             results, failure = None, as_failure(error, located=False)
         return results, failure, perf_counter() - started
 
+    def of_returned(self, coordinates: Floats, returned: Any) -> Attempt:
+        """For a batch that a backend has had evaluated."""
+        try:
+            return self.read(coordinates, returned), None, 0.0
+        except BaseException as error:
+            return None, as_failure(error, located=False), 0.0
+
     def _with_gradient(self, point: Floats, started: float) -> Attempt:
         try:
             objective = self._objective

@@ -245,13 +245,15 @@ class Space:
     def at_bounds(self, position: Floats) -> tuple[Mask, Mask]:
         """Which coordinates are at their lower bound, and which at their upper. No bit is."""
         is_on = self.active(position[None])[0, self.owners] & (not self.is_point)
-        here, masks = self.identities(position[None])[0], []
+        masks = []
         for bound in (self.lower, self.upper):
             reach = _ON_BOUND * np.minimum(self.span, np.maximum(np.abs(bound), 1.0))
             is_near = (np.abs(position - bound) <= reach) & (self.levels == 0)
             is_whole = self.numeric & (self.levels > 2)
-            at_end = self.identities(np.where(is_whole, bound, position)[None])[0] == here
-            masks.append(is_on & (is_near | (is_whole & at_end)))
+            if is_whole.any():
+                ends = self.identities(np.array([np.where(is_whole, bound, position), position]))
+                is_near |= is_whole & (ends[0] == ends[1])
+            masks.append(is_on & is_near)
         return masks[0], masks[1]
 
     def on_bounds(self, position: Floats, among: Mask | None = None) -> list[tuple[int, str]]:

@@ -11,7 +11,7 @@ import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from random import Random
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -243,7 +243,12 @@ def _is_users(module: str) -> bool:
         return False
     file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     installed = {"site-packages", "dist-packages"} & set(file.parts)
-    return not (installed or file.is_relative_to(sysconfig.get_path("stdlib")))
+    return not (installed or file.is_relative_to(_standard_library()))
+
+
+@cache
+def _standard_library() -> str:
+    return sysconfig.get_path("stdlib")
 
 
 def _module_digest(module: ModuleType | None) -> str | None:

@@ -229,21 +229,26 @@ class Motion:
             self._keep_feasible(self._repair)
         swarm.iteration += 1
 
-    def run_compiled(self, order: CompiledOrder, most: int) -> CompiledIterations | None:
+    def run_compiled(
+        self, order: CompiledOrder, most: int, progress: Callable[[int], float | None]
+    ) -> CompiledIterations | None:
         """Have the backend make them if it can, and leave the swarm as the ordinary path would."""
         parts, swarm, rng = self.parts, self.swarm, self._rngs["velocity"]
         kinds = map(type, (parts.topology, parts.velocity, parts.boundary, parts.ranking))
         if self._compiled is None and (bind := self._kernels.iterations.get(tuple(kinds))):
             self._compiled = bind(parts.velocity, parts.boundary, swarm, rng, order.call)
-        if self._compiled is None or parts.mutations:
+        if self._compiled is None or parts.mutations or swarm.latest.judge.feasibility:
             return None
+        neighbours = self._neighbours or self._ask_topology()
         made = CompiledIterations(
             order,
             records=np.empty(most),
             values=np.empty((most if order.keeps_trials else 1, swarm.particles)),
             positions=np.empty((most * order.keeps_trials, *swarm.position.shape)),
             leader=swarm.leader,
-            best_position=swarm.best_position[swarm.leader][None].copy(),
+            neighbours=(neighbours.starts, neighbours.indices),
+            progress=progress,
+            bests=swarm.best_position,
         )
         record = swarm.best_cost.item(swarm.leader)
         self._compiled(made)
@@ -252,12 +257,11 @@ class Motion:
         made.stall = quiet + swarm.stall * (quiet == made.done)
         swarm.elect(made.leader, True)
         swarm.stall, swarm.iteration = made.stall, swarm.iteration + made.done + made.is_broken_off
-        if made.is_broken_off:  # the leader may have gained already, and must do so again
-            swarm.best_cost[swarm.leader] = records[-1]
-            swarm.best_position[swarm.leader] = made.best_position
+        swarm.progress_if_known = progress(made.done)
+        if made.is_broken_off:
             self._rescue()
         else:
-            swarm.latest = Trials(0, swarm.position, swarm.latest.judge)
+            swarm.latest = made.latest = Trials(0, swarm.position, swarm.latest.judge)
             swarm.latest.values = made.values[: made.done][-1, :, None].copy()
             swarm.cost = swarm.latest.cost
         return made

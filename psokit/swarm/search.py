@@ -149,7 +149,12 @@ class SwarmSearch(BatchSearch):
         most = int(min(order.iterations, order.evaluations // swarm.particles))
         if not (is_ready and most >= 1 and swarm.best_cost.min() < math.inf):
             return None
-        if (done := motion.run_compiled(order, most)) is not None:
+        iterations, evaluations = self._iterations, self._now.evaluations
+
+        def progress(done: int) -> float | None:
+            return self._progress(iterations + done, evaluations + done * swarm.particles)
+
+        if (done := motion.run_compiled(order, most, progress)) is not None:
             self._iterations += done.done
             self._placed = done.is_broken_off
         return done
@@ -233,15 +238,18 @@ class SwarmSearch(BatchSearch):
         return self._motion
 
     def _show_progress(self) -> None:
-        swarm, task, now = self._motion.swarm, self.task, self._now
-        evaluations = swarm.evaluations = now.evaluations
-        swarm.noise = now.noise
-        iterations, budget = task.iterations, task.budget
-        if iterations is not None or budget is not None:
-            progress = self._iterations / iterations if iterations and self._iterations > 0 else 0.0
-            if budget and evaluations > progress * budget:
-                progress = evaluations / budget
-            swarm.progress_if_known = progress if progress < 1.0 else 1.0
+        swarm, now = self._motion.swarm, self._now
+        swarm.evaluations, swarm.noise = now.evaluations, now.noise
+        swarm.progress_if_known = self._progress(self._iterations, swarm.evaluations)
+
+    def _progress(self, done: int, evaluations: int) -> float | None:
+        iterations, budget = self.task.iterations, self.task.budget
+        if iterations is None and budget is None:
+            return None
+        progress = done / iterations if iterations and done > 0 else 0.0
+        if budget and evaluations > progress * budget:
+            progress = evaluations / budget
+        return progress if progress < 1.0 else 1.0
 
     def save(self) -> Saved:
         swarm = self.swarm

@@ -124,7 +124,8 @@ def as_toml(value: Any) -> str:
     import tomlkit
 
     holder = tomlkit.inline_table()
-    return holder.append("value", _as_data(value)).item("value").as_string()
+    holder["value"] = _as_data(value)
+    return holder.as_string().removeprefix("{value = ").removesuffix("}")
 
 
 def _as_data(value: Any) -> Any:
