@@ -12,7 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def compiled(function: F, allocates: bool = False) -> F:
     """Unless it `allocates`, it counts no references to arrays, which would slow each row."""
-    options = {"nogil": True, "_nrt": allocates}
+    options = {"nogil": True, "_nrt": allocates, "forceinline": not allocates}
     try:
         return numba.njit(cache=True, **options)(function)  # type: ignore[no-any-return]
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

@@ -1,7 +1,5 @@
 """The sweeps, fitted to a swarm and to the user's function."""
 
-import ctypes
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -13,12 +11,11 @@ from numpy.random import Generator
 import psokit
 from psokit_default import PulledRule
 from psokit_numba import kernels, sweeps
+from psokit_numba.callback import PythonObjective
 from psokit_numba.compiling import specialised, types_of
 from psokit_numba.steps import Wall, coefficients_of, flight_of, live_state, may_overflow
 from psokit_numba.sweeps import CALLBACK, DONE, EVALUATED, LEADER, MOVED, OF_BATCH, OF_POINT
 from psokit_numba.threads import threads_for
-
-_Callback = ctypes.CFUNCTYPE(ctypes.c_int)
 
 
 def _signature(call: psokit.BareCall) -> Any:
@@ -46,39 +43,13 @@ def _signature(call: psokit.BareCall) -> Any:
     return None
 
 
-def _rows_at_once(swarm: psokit.Swarm, kind: int) -> int:
-    """Several evaluations overlap in the processor, but fewer leave the memory busy meanwhile."""
-    if kind == CALLBACK:
-        return swarm.particles
-    numbers = 300 if swarm.position.size > kernels.BEYOND_CACHE else 1000
-    return min(max(numbers * kind // swarm.dimensions, 1), swarm.particles)
-
-
-def _calling_python(
-    call: psokit.BareCall, made: psokit.CompiledIterations, sweep: sweeps.Sweep
-) -> Callable[[], bool]:
-    """Calls a vectorized Python function for the sweeps. It reports whether all was as usual."""
-    function, args, points, progress = call.function, call.args, sweep.points, sweep.progress
-    values, shape = made.values, (len(sweep.points),)
-
-    def evaluate() -> bool:
-        holders = sys.getrefcount(points)
-        try:
-            returned = function(points[:], *args)
-        except BaseException as error:
-            made.error = error
-            return False
-        is_plain = type(returned) is np.ndarray and returned.dtype == np.float64
-        if not (is_plain and returned.shape == shape):
-            made.returned = (returned,)
-            return False
-        values[progress[DONE] if len(values) > 1 else 0] = returned
-        del returned
-        if sys.getrefcount(points) > holders:  # it has kept its argument, which must not change
-            made.order.is_due[0] = True
-        return True
-
-    return evaluate
+def _room_for_points(swarm: psokit.Swarm, kind: int) -> psokit.Floats:
+    """Several evaluations overlap in the processor, but fewer keep the memory busy meanwhile."""
+    numbers = (
+        600 if swarm.position.size > kernels.BEYOND_CACHE else 4000 if kind == OF_BATCH else 1000
+    )
+    rows = min(max(numbers // swarm.dimensions, 1), swarm.particles)
+    return np.empty((rows, swarm.dimensions))
 
 
 def bind_iterations(
@@ -97,27 +68,28 @@ def bind_iterations(
     args = () if kind == CALLBACK else call.args
     key = signature, numba.typeof(args), flight.limits.ndim
 
+    python = PythonObjective(call, swarm.position.shape) if kind == CALLBACK else None
+
     def coefficients_at(progress: float | None) -> kernels.Coefficients:
         swarm.progress_if_known = progress
         return coefficients_of(rule, swarm)
 
     def run(made: psokit.CompiledIterations) -> None:
-        points = np.empty((_rows_at_once(swarm, kind), swarm.dimensions))
+        points = python.points if python else _room_for_points(swarm, kind)
         guides = np.zeros(swarm.particles if len(made.neighbours[0]) else 1, dtype=np.intp)
         followers, progress = np.zeros(swarm.particles, np.intp), np.array([0, 0, 0, made.leader])
-        sweep = sweeps.Sweep(*fixed, points, *bests, made.neighbours, guides, followers, progress)
+        order = made.neighbours, guides, followers, np.empty(2 * len(points), np.uintp), progress
+        sweep = sweeps.Sweep(*fixed, points, *bests, *order)
         times = range(len(made.records) if rule.uses_progress else 1)
         coefficients = np.array([coefficients_at(made.progress(done)) for done in times])
-        function = (
-            _Callback(_calling_python(call, made, sweep)) if kind == CALLBACK else call.function
-        )
+        function = python.callback(made, progress) if python else call.function
         outputs = made.values, made.positions, made.records
         limits = made.order.target, made.order.patience, made.order.stall, made.order.is_due
         rest = args, np.empty((0,) * kind), coefficients, outputs, limits
 
         def kinds() -> tuple[Any, ...]:
             # By its address, so that the kernel is compiled once for all such functions.
-            own = numba.typeof(function) if kind == CALLBACK else types.FunctionType(signature)
+            own = numba.typeof(function) if python else types.FunctionType(signature)
             return numba.typeof(sweep), own, *types_of(rest)
 
         compiled, is_whole = specialised(sweeps.sweeps, key, kinds), False

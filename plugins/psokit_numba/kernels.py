@@ -12,7 +12,7 @@ from psokit import Floats, Indices, Mask
 from psokit_numba.compiling import allocating, compiled, prefetch
 
 BEYOND_CACHE = 500_000  # numbers in each of a swarm's arrays
-_AHEAD, _LINE = 512, 8  # numbers
+_PART, _AHEAD, _LINE = 64, 512, 8  # numbers; more prefetches at once would queue up
 _BLOCK = 2000  # numbers whose draws are made at once
 
 Words = NDArray[np.uint64]
@@ -111,38 +111,63 @@ def move_rows(
 
     `guides` has a row of the bests for each particle, or one for all.
     """
-    x, v, p, limits, restitution, absorbs, per_particle = flight
-    (w, c1, c2, speed_limit), (words, draws), size = coefficients, room, x.shape[1]
-    shared = _limits_at(limits, 0)  # so that the loops need not read them again
-    for row in range(last - first):
-        i, own = np.uintp(first + row), row % len(words) if row >= len(words) else row
+    (words, draws), size, own = room, flight.position.shape[1], 0
+    is_cached = flight.position.size <= BEYOND_CACHE
+    for i in range(first, last):
         if not own:  # drawn first, since the generator is serial and the rest can be vectorised
-            _draw(generator, words, min(len(words), last - first - row))
-        g, own = np.uintp(guides[min(first + row, guides.size - 1)]), np.uintp(own)
-        if x.size > BEYOND_CACHE:
-            for at in range(
-                (first + row) * size + _AHEAD, (first + row + 1) * size + _AHEAD, _LINE
-            ):
-                prefetch(x, at), prefetch(v, at), prefetch(p, at)
-        # Two loops, as the compiler does not vectorise one that chooses its draws.
-        if per_particle:
-            c1_r1, c2_r2 = draws[own, 0] * c1, draws[own, 1] * c2
-            for j in range(size):
-                here, ends = x[i, j], shared if limits.ndim == 1 else _limits_at(limits, j)
-                step = v[i, j] * w + (p[i, j] - here) * c1_r1 + (p[g, j] - here) * c2_r2
-                here, v[i, j] = _moved(here, step, ends, speed_limit, restitution, absorbs)
-                x[i, j] = here
-                if copy is not None:
-                    copy[row, j] = here
+            _draw(generator, words, min(len(words), last - i))
+        rows = (
+            np.uintp(i),
+            np.uintp(guides[min(i, guides.size - 1)]),
+            np.uintp(own),
+            np.uintp(i - first),
+        )
+        if is_cached:
+            _move_part(0, size, rows, flight, coefficients, draws, copy)
         else:
-            for j in range(size):
-                here, ends = x[i, j], shared if limits.ndim == 1 else _limits_at(limits, j)
-                c1_r1, c2_r2 = draws[own, j] * c1, draws[own, np.uintp(size + j)] * c2
-                step = v[i, j] * w + (p[i, j] - here) * c1_r1 + (p[g, j] - here) * c2_r2
-                here, v[i, j] = _moved(here, step, ends, speed_limit, restitution, absorbs)
-                x[i, j] = here
-                if copy is not None:
-                    copy[row, j] = here
+            for start in range(0, size, _PART):
+                end = min(start + _PART, size)
+                for at in range(i * size + start + _AHEAD, i * size + end + _AHEAD, _LINE):
+                    prefetch(flight.position, at)
+                    prefetch(flight.velocity, at)
+                    prefetch(flight.best, at)
+                _move_part(start, end, rows, flight, coefficients, draws, copy)
+        own = own + 1 if own + 1 < len(words) else 0
+
+
+@compiled
+def _move_part(
+    start: int,
+    end: int,
+    rows: tuple[Any, Any, Any, Any],
+    flight: Flight,
+    coefficients: Coefficients,
+    draws: NDArray[np.uint16],
+    copy: Floats | None,
+) -> None:
+    """Some coordinates of a particle. `rows` are those of it, its guide, its draws and its copy."""
+    x, v, p, limits, restitution, absorbs, per_particle = flight
+    (w, c1, c2, speed_limit), (i, g, own, row) = coefficients, rows
+    shared, size = _limits_at(limits, 0), np.uintp(x.shape[1])  # read once, before any write
+    # Two loops, as the compiler does not vectorise one that chooses its draws.
+    if per_particle:
+        c1_r1, c2_r2 = draws[own, 0] * c1, draws[own, 1] * c2
+        for j in range(np.uintp(start), np.uintp(end)):
+            here, ends = x[i, j], shared if limits.ndim == 1 else _limits_at(limits, j)
+            step = v[i, j] * w + (p[i, j] - here) * c1_r1 + (p[g, j] - here) * c2_r2
+            here, v[i, j] = _moved(here, step, ends, speed_limit, restitution, absorbs)
+            x[i, j] = here
+            if copy is not None:
+                copy[row, j] = here
+    else:
+        for j in range(np.uintp(start), np.uintp(end)):
+            here, ends = x[i, j], shared if limits.ndim == 1 else _limits_at(limits, j)
+            c1_r1, c2_r2 = draws[own, j] * c1, draws[own, size + j] * c2
+            step = v[i, j] * w + (p[i, j] - here) * c1_r1 + (p[g, j] - here) * c2_r2
+            here, v[i, j] = _moved(here, step, ends, speed_limit, restitution, absorbs)
+            x[i, j] = here
+            if copy is not None:
+                copy[row, j] = here
 
 
 @compiled

@@ -41,6 +41,8 @@ class Sweep(NamedTuple):
     guides: Indices
     last_follower: Indices
     """The last row that each particle guides. Its best must not change before that has moved."""
+    ready: Any
+    """Room for the rows whose bests are to be replaced now: twice as many as the `points`."""
     progress: Indices
 
 
@@ -53,9 +55,10 @@ def _evaluate(
         return function() == 1  # type: ignore[no-any-return]
     if kind.ndim == OF_BATCH:
         return _evaluate_batch(function, args, points[: len(values)], values, progress)
+    before = progress[EVALUATED]
     for i in range(len(values)):
         values[i] = function(points[i], *args)
-        progress[EVALUATED] += 1
+        progress[EVALUATED] = before + i + 1
     return True
 
 
@@ -91,17 +94,19 @@ def _update_bests(first: int, last: int, sweep: Sweep, values: Floats) -> None:
     """Of these rows, unless a later one follows them; and of those that waited for these."""
     position, best, best_cost = sweep.flight.position, sweep.flight.best, sweep.best_cost
     guides, last_follower, improved = sweep.guides, sweep.last_follower, sweep.improved
-    for row in range(first, last):
-        i = np.uintp(row)
+    ready, count = sweep.ready, 0
+    # Listed with no branches, since the processor cannot guess which rows have improved.
+    for i in range(np.uintp(first), np.uintp(last)):
         improved[i] = sweep.sign * values[i] < best_cost[i]  # which NaN is not
-        if improved[i] and last_follower[i] <= row:
-            best_cost[i] = sweep.sign * values[i]
-            copy_row(position, row, best, row)
-        if len(guides) > 1:
-            g = np.uintp(guides[i])
-            if (last_follower[g] == row) & (g < i) & improved[g]:
-                best_cost[g] = sweep.sign * values[g]
-                copy_row(position, g, best, g)
+        ready[np.uintp(count)] = i
+        count += improved[i] & (last_follower[i] <= np.intp(i))
+    if len(guides) > 1:
+        for i in range(np.uintp(first), np.uintp(last)):
+            g = ready[np.uintp(count)] = np.uintp(guides[i])
+            count += (last_follower[g] == np.intp(i)) & (g < i) & improved[g]
+    for i in ready[:count]:
+        best_cost[i] = sweep.sign * values[i]
+        copy_row(position, i, best, i)
 
 
 @compiled

@@ -45,6 +45,8 @@ class Pacer:
 
     def run(self) -> CompiledIterations | None:
         """Make some if it can. Otherwise the next iteration is an ordinary one, and is timed."""
+        if self._engine.pending.taken:  # in the middle of a batch
+            return None
         self._wait -= 1
         if self._wait > 0:
             return None

@@ -70,11 +70,12 @@ class Space:
     def _each(self, values: Sequence[Any], otherwise: Any) -> NDArray[Any]:
         """A number for each coordinate, from a number or an array for each variable."""
         dtype = type(otherwise)
-        numbers = [0 if getattr(value, "ndim", 0) else value for value in values]
-        array = np.array(numbers, dtype=dtype).repeat(self._widths)
-        for value, block in zip(values, self.blocks, strict=True):
-            if getattr(value, "ndim", 0):
+        if np.ndarray in set(map(type, values)):
+            array = np.empty(sum(self._widths), dtype)
+            for value, block in zip(values, self.blocks, strict=True):
                 array[block] = value
+        else:
+            array = np.array(values, dtype=dtype).repeat(self._widths)
         array = array if len(array) else np.array([otherwise])
         array.flags.writeable = False
         return array
