@@ -63,8 +63,7 @@ def bind_iterations(
     else:
         return None
     flight, generator = flight_of(rule, wall, swarm), live_state(rng)
-    fixed = flight, generator, may_overflow(rule, flight)
-    bests = swarm.latest.judge.sign, swarm.best_cost, swarm.improved
+    is_checked = may_overflow(rule, flight)
     args = () if kind == CALLBACK else call.args
     key = signature, numba.typeof(args), flight.limits.ndim
 
@@ -77,9 +76,21 @@ def bind_iterations(
     def run(made: psokit.CompiledIterations) -> None:
         points = python.points if python else _room_for_points(swarm, kind)
         guides = np.zeros(swarm.particles if len(made.neighbours[0]) else 1, dtype=np.intp)
-        followers, progress = np.zeros(swarm.particles, np.intp), np.array([0, 0, 0, made.leader])
-        order = made.neighbours, guides, followers, np.empty(2 * len(points), np.uintp), progress
-        sweep = sweeps.Sweep(*fixed, points, *bests, *order)
+        progress = np.array([0, 0, 0, made.leader])
+        sweep = sweeps.Sweep(
+            flight=flight,
+            generator=generator,
+            may_overflow=is_checked,
+            points=points,
+            sign=swarm.latest.judge.sign,
+            best_cost=swarm.best_cost,
+            improved=swarm.improved,
+            lists=made.neighbours,
+            guides=guides,
+            last_follower=np.zeros(swarm.particles, np.intp),
+            ready=np.empty(2 * len(points), np.uintp),
+            progress=progress,
+        )
         times = range(len(made.records) if rule.uses_progress else 1)
         coefficients = np.array([coefficients_at(made.progress(done)) for done in times])
         function = python.callback(made, progress) if python else call.function

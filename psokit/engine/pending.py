@@ -88,7 +88,7 @@ class Pending:
             self._keep_only([])
         else:
             self._back.update(trials.ids.tolist())
-            if len(self._back) > self.missing:
+            if self.overlaps and len(self._back) > self.missing:  # or they would pile up
                 self.out()
         return self.overlaps or (not self.missing and self.queued is None)
 

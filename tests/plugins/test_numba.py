@@ -172,6 +172,15 @@ def whole_story(result):
         (ridged, {"target": 20_000, "preset": "constriction", "boundary": "absorb"}),
         (ridged, {"iterations": 90, "direction": "maximize", "velocity": {"draws": "particle"}}),
         (ridged_batch, {"iterations": 300, "vectorized": True}),
+        (ridged, {"iterations": 200, "topology": "ring"}),
+        (ridged, {"iterations": 99, "topology": {"name": "von-neumann", "include_self": False}}),
+        (
+            ridged_batch,
+            {"iterations": 99, "vectorized": True, "topology": "wheel", "particles": 130},
+        ),
+        (ridged, {"max_evaluations": 9_999, "preset": "tvac", "topology": "ring"}),
+        (ridged, {"iterations": 99, "velocity": {"speed_limit": {"start": 1, "end": 0.01}}}),
+        (patchy, {"iterations": 99, "vectorized": True, "preset": "decreasing-inertia"}),
         (ridged, {"space": [psokit.Real(0, 1, bounded=False)] * 2, "velocity": {"inertia": 9.0}}),
     ],
 )
@@ -180,14 +189,49 @@ def test_a_compiled_objective_in_the_loop_gives_the_same_run(objective, options)
     assert whole_story(compiled) == whole_story(ordinary)
 
 
-def test_a_compiled_objective_is_not_called_from_python():
+@pytest.mark.parametrize(
+    ("objective", "options"),
+    [
+        (ridged, {"preset": "canonical"}),
+        (ridged, {"preset": "decreasing-inertia", "topology": "von-neumann"}),
+        (patchy, {"preset": "constriction", "topology": "ring", "vectorized": True}),
+    ],
+)
+def test_the_iterations_are_not_made_in_python(objective, options):
     calls = []
     sys.setprofile(lambda frame, event, _: calls.append(frame.f_code.co_name))
     try:
-        psokit.minimize(ridged, BOX, preset="canonical", backend="numba", iterations=2000)
+        psokit.minimize(objective, BOX, backend="numba", iterations=2000, **options)
     finally:
         sys.setprofile(None)
     assert calls.count("advance") < 60
+
+
+@pytest.mark.parametrize("oddity", ["keeps", "list", "info", "raises", "miscounts", "constrains"])
+def test_a_numpy_objective_in_the_loop_may_do_all_that_it_may_outside(oddity):
+    def run(backend):
+        kept = []
+
+        def objective(x):
+            costs = sphere(x)
+            kept.append(x[::2] if oddity == "keeps" else x[::2].copy())
+            x[1::2] = 99.0
+            if oddity == "constrains":
+                return psokit.Outcome(costs, constraints=[1 - costs])
+            if len(kept) != 30 or oddity == "keeps":
+                return costs
+            odd = {"list": [*costs], "info": psokit.Outcome(costs, info={"a": costs})}
+            return (odd | {"miscounts": costs[1:]})[oddity]
+
+        options = {"particles": 20, "iterations": 60, "retries": 1, "seed": 1, "backend": backend}
+        try:
+            result = psokit.minimize(objective, BOX, vectorized=True, preset="canonical", **options)
+        except psokit.ObjectiveError as error:
+            assert oddity == "miscounts"
+            result = error.result
+        return outcome(result), np.concatenate(kept).tolist(), list(result.trials.columns)
+
+    assert run("numba") == run("numpy")
 
 
 @numba.njit
@@ -197,9 +241,10 @@ def brittle(x):
     return ((x - 0.3) ** 2).sum()
 
 
-def test_a_failure_in_the_loop_is_met_as_usual():
+@pytest.mark.parametrize("topology", ["gbest", "von-neumann"])
+def test_a_failure_in_the_loop_is_met_as_usual(topology):
     compiled, ordinary = on_both_backends(
-        brittle, BOX, particles=700, iterations=150, on_error="skip"
+        brittle, BOX, particles=700, iterations=150, on_error="skip", topology=topology
     )
     assert whole_story(compiled) == whole_story(ordinary) and compiled.failures.count > 3
     with pytest.raises(psokit.ObjectiveError, match="no mesh"):
