@@ -179,8 +179,8 @@ class Descents(BaseModel):
             state["descent_mark"] = np.array([*descent.best, descent.evaluations])
             return True
         wait = _WAIT_AHEAD if descent.best <= rival else _WAIT_BEHIND
-        is_away = not _is_near(descent.position, descent.best_position, swarm)
-        if swarm.latest.constraints is not None and is_away:
+        has_constraints = swarm.latest.constraints is not None
+        if has_constraints and not _is_near(descent.position, descent.best_position, swarm):
             wait = _WAIT_AWAY
         return bool(
             descent.evaluations - marked_at

@@ -1,6 +1,6 @@
 """The time that each feature takes through each interface, at a usual size and at ten times it.
 
-    python tests/benchmarks/interfaces.py [points] [loops] [growth] [default] [minion]
+    python tests/benchmarks/interfaces.py [points] [loops] [growth] [features] [default] [minion]
 
 Every time is a median of five runs, on one thread.
 """
@@ -159,9 +159,133 @@ def growth():
         "a study's seeds": (study, 10),
         "SwarmSearchCV": (search, 40),
     }
+    report_growth(cases, 5)
+
+
+def report_growth(cases, repeats):
     for name, (case, size) in cases.items():
-        small, large = race(partial(case, size), partial(case, 10 * size))
-        print(f"{name:22} {small:7.3f} s at {size:,}, and {large / small:4.1f}× at ten times that")
+        case(size)
+        small, large = race(partial(case, size), partial(case, 10 * size), repeats=repeats)
+        ratio = f"{large / small:4.1f}× at ten times that"
+        print(f"{name:30} {small:7.3f} s at {size:,}, and {ratio}", flush=True)
+
+
+def ripples(x):
+    return ((x - 0.3) ** 2 - 3 * np.cos(3 * x)).sum(axis=-1)
+
+
+def features():
+    """As `growth`, for whole features on a trivial objective."""
+    rng, adaptive = np.random.default_rng(1), partial(psokit.minimize, preset="adaptive", seed=1)
+
+    def kept(rows):
+        matrix = np.random.default_rng(1).normal(size=(rows, 10))
+        inside = Constraint(matrix.dot, upper=5, keep_feasible=True)
+        psokit.minimize(ripples, BOX, constraints=inside, max_evaluations=100, seed=1)
+
+    def bits(count):
+        worth, limit = rng.random(count), Constraint(np.sum, upper=count // 5)
+        adaptive(
+            lambda x: -worth @ x,
+            psokit.Binary(shape=count),
+            constraints=limit,
+            max_evaluations=1500,
+        )
+
+    def combined(name, budget):
+        searcher = {"name": name, "members": ["constriction", {"particles": 20}]}
+        psokit.minimize(ripples, BOX, searcher=searcher, vectorized=True, max_evaluations=budget)
+
+    def outputs(count):
+        limits = [Constraint(output=f"o{k}", upper=3) for k in range(count)]
+        info = lambda x: {f"o{k}": x.item(k % 10) for k in range(count)}  # noqa: E731
+        canonical(lambda x: Outcome(x @ x, info=info(x)), BOX, constraints=limits, iterations=30)
+
+    def sloped(size):
+        slopes = lambda x: 2 * (x - 0.3) + 9 * np.sin(3 * x)  # noqa: E731
+        adaptive(ripples, BOX[:1] * size, gradient=slopes, max_evaluations=500)
+
+    def profiled(count):
+        t = np.linspace(0, 5, count)
+        data = 2 * np.exp(-0.7 * t) + 0.3 + 0.02 * np.random.default_rng(1).normal(size=count)
+        model = lambda x: x[0] * np.exp(-x[1] * t) + x[2] - data  # noqa: E731
+        psokit.profile(adaptive(model, [(0, 4)] * 3, residuals=True, max_evaluations=300))
+
+    def indices(size, budget):
+        psokit.sensitivity(ripples, BOX[:1] * size, vectorized=True, max_evaluations=budget, seed=1)
+
+    def niches(budget):
+        psokit.minimize(ripples, BOX[:3], preset="niching", max_evaluations=budget, seed=1)
+
+    def noisy_front(budget):
+        costs = lambda x: np.column_stack((sphere(x), sphere(x - 1))) + rng.normal(size=(len(x), 2))  # noqa: E731
+        psokit.minimize(
+            costs, BOX[:4], objectives=2, vectorized=True, max_evaluations=budget, seed=1
+        )
+
+    def logged(rows):
+        table = np.random.default_rng(1).uniform(-5, 4, (rows, 3)).round(2)
+        lines = (f"{a};{b};{c};{a * a + b:.3f}".replace(".", ",") for a, b, c in table)
+        Path("log.csv").write_text("\n".join(["a;b;c;Yield", *lines]))
+        known = {"table": "log.csv", "columns": {"fun": "Yield"}}
+        space = dict.fromkeys("abc", (-5, 4))
+        psokit.Optimizer(space, known=known, preset="adaptive", max_evaluations=100).suggest(4)
+
+    def by_hand(rows):
+        with tempfile.TemporaryDirectory() as out:
+            options = {"preset": "canonical", "checkpoint": Path(out, "run.npz"), "seed": 1}
+            optimizer = psokit.Optimizer(BOX, iterations=10**4, **options)
+            with optimizer.together():
+                for _ in range(rows // 100):
+                    optimizer.tell(sphere(optimizer.ask()))
+            for _ in range(200):
+                (point,) = optimizer.suggest()
+                optimizer.observe(point.id, point.x.item(0))
+
+    def study(problems=2, seeds=5, report=False, **options):
+        grid = {"objective.seed": range(problems)}
+        problem = {"objective": {"name": "levy", "rotate": True}, "grid": grid}
+        table = {"seeds": seeds, "max_evaluations": 300, "problems": [problem], **options}
+        with tempfile.TemporaryDirectory() as out:
+            work = psokit.tune if "tune" in options else partial(psokit.compare, report=report)
+            work(table | {"algorithms": {"canonical": {}, "constriction": {}}}, out)
+
+    def tuned(runs):
+        study(
+            tune={"algorithm": "canonical", "runs": runs, "space": {"velocity.inertia": [0.3, 1]}}
+        )
+
+    def in_optuna(trials):
+        import optuna
+
+        from psokit.integrations.optuna import SwarmSampler
+
+        optuna.logging.disable_default_handler()
+        draw = lambda trial: np.array([trial.suggest_float(k, -5, 4) for k in "abcde"])  # noqa: E731
+        optuna.create_study(sampler=SwarmSampler(seed=1)).optimize(
+            lambda t: ripples(draw(t)), trials
+        )
+
+    cases = {
+        "rows of keep_feasible": (kept, 100),
+        "bits under a limit": (bits, 30),
+        "a chain's evaluations": (partial(combined, "chain"), 20_000),
+        "islands' evaluations": (partial(combined, "islands"), 20_000),
+        "limited outputs": (outputs, 3),
+        "variables with a gradient": (sloped, 100),
+        "residuals of a profile": (profiled, 1000),
+        "sensitivity's variables": (lambda size: indices(size, 256 * (size + 2)), 8),
+        "sensitivity's evaluations": (partial(indices, 8), 2500),
+        "niching's evaluations": (niches, 5000),
+        "a noisy front's evaluations": (noisy_front, 5000),
+        "rows of a lab's log": (logged, 1000),
+        "rows before 200 suggestions": (by_hand, 10_000),
+        "problems with twins": (partial(study, shifted_twins=True), 3),
+        "problems with figures": (partial(study, report=True), 2),
+        "runs of a tuning": (tuned, 200),
+        "trials in Optuna": (in_optuna, 100),
+    }
+    report_growth(cases, 1)
 
 
 def default():
@@ -211,7 +335,7 @@ def minion():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (points, loops, growth, default, minion)}
+    parts = {part.__name__: part for part in (points, loops, growth, features, default, minion)}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -1,6 +1,6 @@
 """psokit's speed beside its peers, in one process and on one thread.
 
-python tests/benchmarks/speed.py [numpy] [compiled] [jax] [threads] [rules] [scaling]
+python tests/benchmarks/speed.py [numpy] [compiled] [jax] [variants] [threads] [rules] [scaling]
 """
 
 import argparse
@@ -214,6 +214,32 @@ def against_jax():
         compare("streaming", size, own(of_batch), streaming(size))
 
 
+def compiled_variants():
+    """With a compiled objective, as a multiple of the canonical swarm's time."""
+    of_batch, _ = compiled_spheres()
+    variants = {
+        "ring": {"topology": "ring"},
+        "von Neumann": {"topology": "von-neumann"},
+        "constriction": {"velocity": {"name": "constriction"}},
+        "falling inertia": {"velocity": {"inertia": {"start": 0.9, "end": 0.4}}},
+    }
+    for draws in ("coordinate", "particle"):
+        for size in LARGE:
+            runs = [
+                ours(
+                    size,
+                    "numba",
+                    of_batch,
+                    **own | {"velocity": own.get("velocity", {}) | {"draws": draws}},
+                )
+                for own in ({}, *variants.values())
+            ]
+            race(*runs, repeats=1)
+            base, *times = race(*runs, repeats={100: 25, 1000: 9, 10_000: 3}[size[0]])
+            ratios = (f"{name} {t / base:.2f}×" for name, t in zip(variants, times, strict=True))
+            print(f"{draws:10} {size}: {base / ITERATIONS[size] * 1e6:.1f} µs;", *ratios)
+
+
 def threads():
     code = (
         "import speed; size = speed.LARGE[-1];"
@@ -257,6 +283,7 @@ PARTS = {
     "numpy": numpy_backend,
     "compiled": compiled_backend,
     "jax": against_jax,
+    "variants": compiled_variants,
     "threads": threads,
     "rules": rules,
     "scaling": scaling,
