@@ -42,7 +42,8 @@ _VAST = 100_000  # coordinates
 _NO_STRATEGIES = ("particles", "noisy")  # options that a preset may set, and that name no strategy
 
 
-def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
+def make_plan(config: Config, earlier: Earlier | None = None, runs: int = 1) -> Plan:
+    """`runs` says how many such runs the process will make, which may repay a backend."""
     registry = load_registry(config.plugins)
     objective = choose(registry, "objective", config.objective)
     config = _with_objectives(config, objective)
@@ -92,7 +93,9 @@ def make_plan(config: Config, earlier: Earlier | None = None) -> Plan:
             preset = preset | {"options": preset["options"] | own}
     traits = bool(objective and objective.takes_batches(config.vectorized)), bool(config.checkpoint)
     config = config.model_copy(update=resolved)
-    backend, kernels = _choose_backend(registry, config, largest_swarm(config), space.dimensions)
+    backend, kernels = _choose_backend(
+        registry, config, largest_swarm(config), space.dimensions, runs
+    )
     config = config.model_copy(update={"backend": backend})
     return Plan(config, preset, space, objective, task, registry, kernels, seed, horizon, *traits)
 
@@ -187,14 +190,14 @@ def _preset_name(config: Config, stored: str | None) -> str:
 
 
 def _choose_backend(
-    registry: Registry, config: Config, particles: int, dimensions: int
+    registry: Registry, config: Config, particles: int, dimensions: int, runs: int
 ) -> tuple[str, Kernels]:
     name = normal_name(config.backend)
     if name == "auto" and particles:
         limits = (config.iterations, config.max_evaluations and config.max_evaluations // particles)
         iterations = min((n for n in limits if n is not None), default=DEFAULT_ITERATIONS)
         for entry in registry.of_kind("backend"):
-            if entry.item.repays(particles, dimensions, iterations):
+            if entry.item.repays(particles, dimensions, runs * iterations):
                 return entry.name, entry.item.load()
     if name in ("auto", "numpy"):
         return "numpy", Kernels()

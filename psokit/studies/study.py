@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -151,8 +152,11 @@ def expand(options: StudyOptions) -> Study:
     if options.shifted_twins:
         problems = entries.with_twins(problems, registry)
     _check_size(len(seeds) * len(problems) * len(algorithms))
+    # Each worker loads a backend for itself, and another machine may lack it.
+    workers = machinery.workers if machinery.workers > 0 else os.cpu_count() or 1
+    runs = 1 if machinery.executor else max(len(seeds) * len(problems) // workers, 1)
     cells = [
-        _cell(options, machinery.plugins, problem, algorithm)
+        _cell(options, machinery.plugins, problem, algorithm, runs)
         for problem in entries.distinct(problems)
         for algorithm in algorithms
     ]
@@ -166,7 +170,9 @@ def _check_size(runs: int) -> None:
         raise ConfigError(f"the study has {runs:,} runs, over the limit of {MAX_RUNS:,}")
 
 
-def _cell(study: StudyOptions, plugins: tuple[str, ...], problem: Entry, algorithm: Entry) -> Cell:
+def _cell(
+    study: StudyOptions, plugins: tuple[str, ...], problem: Entry, algorithm: Entry, runs: int
+) -> Cell:
     options = {"precision": study.precision, **problem.options, **algorithm.options}
     options["preset"] = options.get("preset") or BASE_PRESET  # no experiment has a hidden helper
     goal: dict[str, Any] = {key: options.pop(key, None) for key in entries.GOAL_KEYS}
@@ -179,12 +185,11 @@ def _cell(study: StudyOptions, plugins: tuple[str, ...], problem: Entry, algorit
                 "max_evaluations",
             )
         config = Config(**options, plugins=plugins, max_evaluations=budget.number, seed=0)
-        plan = make_plan(config)
+        plan = make_plan(config, runs=runs)
         if budget.evaluations_per_variable:
             variables = sum(math.prod(coding.shape or ()) for coding in plan.space.codings)
-            plan = make_plan(
-                config.model_copy(update={"max_evaluations": budget.number * variables})
-            )
+            config = config.model_copy(update={"max_evaluations": budget.number * variables})
+            plan = make_plan(config, runs=runs)
         Scorer(plan)
         Engine(plan)  # a strategy may refuse a space only when it sees the swarm
         if plan.config.objectives:
