@@ -113,4 +113,4 @@ class Cec(Suite):
 
     def cost(self, x: Any) -> psokit.Floats:
         problem = _problem(self.year, self.function, self.dimensions)
-        return np.array(problem(as_matrix(x).tolist()), dtype=np.float64)
+        return np.fromiter(problem(as_matrix(x).tolist()), np.float64)

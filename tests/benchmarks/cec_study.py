@@ -8,6 +8,7 @@ whole swarm in one call of minionpy. pymoo is so slow that it gets one seed, whi
 
 import sys
 import tempfile
+from functools import partial
 
 import minionpy
 import numpy as np
@@ -20,10 +21,12 @@ FUNCTIONS = [minionpy.CEC2022Functions(number, SIZE) for number in range(1, 13)]
 
 
 def ours(seeds):
+    """The seconds for the runs and tables, and then for the figures and the report."""
     problem = {"objective": {"name": "cec", "year": 2022, "dimensions": SIZE}}
     study = {"seeds": seeds, "max_evaluations": BUDGET, "problems": [problem]}
     with tempfile.TemporaryDirectory() as out:
-        psokit.compare(study | {"algorithms": {"canonical": {}}}, out)
+        compare = partial(psokit.compare, study | {"algorithms": {"canonical": {}}}, out)
+        return seconds(partial(compare, report=False)), seconds(compare)
 
 
 def bare(seeds):
@@ -53,7 +56,7 @@ class ForPygmo:
         return FUNCTIONS[self.number]([x.tolist()])
 
     def batch_fitness(self, points):
-        return np.array(FUNCTIONS[self.number](points.reshape(-1, SIZE).tolist()))
+        return np.fromiter(FUNCTIONS[self.number](points.reshape(-1, SIZE).tolist()), float)
 
 
 def pygmo(seeds):
@@ -85,8 +88,10 @@ def pymoo(seeds):
 
 if __name__ == "__main__":
     seeds = int(sys.argv[1]) if sys.argv[1:] else 30
-    own = seconds(lambda: ours(seeds))
-    print(f"psokit, with its tables and figures: {own:.1f} s for {seeds} seeds", flush=True)
+    own, figures = ours(seeds)
+    print(
+        f"psokit: {own:.1f} s for {seeds} seeds, and {figures:.1f} s more for figures", flush=True
+    )
     others = {
         "the bare evaluations": lambda: bare(seeds),
         "pygmo": lambda: seconds(lambda: pygmo(seeds)),
