@@ -9,7 +9,6 @@ import shutil
 import sys
 import tomllib
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import pytest
@@ -84,18 +83,19 @@ def test_example_study(name, cells, monkeypatch):
     assert (len(comparison.cells), comparison.failed) == (cells, 0)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.relative_to(ROOT).as_posix())
 def test_page(page, cli, monkeypatch):
     """Python blocks run in one namespace, `# name.ext` blocks are files, and `$ psokit` runs."""
     shutil.copytree(EXAMPLES, "docs/examples")
-    module = ModuleType("page")
-    monkeypatch.setitem(sys.modules, "page", module)
+    script = {"__name__": "__main__"}
+    monkeypatch.syspath_prepend(Path.cwd())
     text = page.read_text(encoding="utf-8")
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
         if name := re.match(r"# (\S+\.\w+)\n", code):
             write(name[1], code.removeprefix(name[0]) if language == "text" else code)
+            monkeypatch.delitem(sys.modules, name[1].removesuffix(".py"), raising=False)
         elif language == "python":
-            exec(compile(code, page.name, "exec"), vars(module))
+            exec(compile(code, page.name, "exec"), script)
         elif language == "toml":
             tomllib.loads(code)
         for command in re.findall(r"^\$ psokit ([^>\n]*)", code, re.M):
