@@ -17,15 +17,22 @@ if TYPE_CHECKING:
     from psokit.comparison import Comparison
 
 
+Out = Annotated[Path | None, typer.Option(help="The folder for the results.")]
+Workers = Annotated[int | None, typer.Option(help="Processes; -1 for every core.")]
+Dask = Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only validate and count.")]
+RetryFailed = Annotated[
+    bool, typer.Option("--retry-failed", help="Repeat the runs that failed before.")
+]
+
+
 def compare(
     file: Annotated[Path, typer.Argument(help="A study in TOML, YAML or JSON. It may run code.")],
-    out: Annotated[Path | None, typer.Option(help="The folder for the results.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Processes; -1 for every core.")] = None,
-    dask: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only validate and count.")] = False,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Repeat the runs that failed before.")
-    ] = False,
+    out: Out = None,
+    workers: Workers = None,
+    dask: Dask = None,
+    dry_run: DryRun = False,
+    retry_failed: RetryFailed = False,
 ) -> None:
     """Run the missing runs of a study, and report on it."""
     from psokit.comparison import evaluations_in_words

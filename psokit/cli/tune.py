@@ -6,19 +6,18 @@ from typing import Annotated
 import typer
 
 from psokit.cli.console import FAILED, output_to_stderr, say
+from psokit.cli.studies import Dask, DryRun, Out, RetryFailed, Workers
 from psokit.errors import ConfigError
 from psokit.markup import one_line
 
 
 def tune(
     file: Annotated[Path, typer.Argument(help="A study that has `tune`. It may run code.")],
-    out: Annotated[Path | None, typer.Option(help="The folder for the results.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Processes; -1 for every core.")] = None,
-    dask: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only validate and count.")] = False,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Repeat the runs that failed before.")
-    ] = False,
+    out: Out = None,
+    workers: Workers = None,
+    dask: Dask = None,
+    dry_run: DryRun = False,
+    retry_failed: RetryFailed = False,
 ) -> None:
     """Search an algorithm's options on a study's problems, and test the winner."""
     from psokit.studies.tables import print_table
