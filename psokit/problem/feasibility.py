@@ -16,6 +16,7 @@ from psokit.problem.constraints import Constraint
 from psokit.problem.outliers import outliers
 
 RELATIVE_TOLERANCE = 1e-6
+_MOST_OF_TARGET = 1e-4  # so that a nanosecond is not met by anything below a microsecond
 _ROUNDING = 1e-12
 _LAST_DIGITS = 4e-15  # so that three steps of 0.1 meet a limit of 0.3
 _CLUSTERED = 0.01  # of the ranges
@@ -58,8 +59,11 @@ class Feasibility:
     def calibrate(self, scale: Floats) -> None:
         """Fix each constraint's unit, and with it the default tolerance of an equality."""
         self.scale = np.where(self.kept & self.equality, 1.0, scale)  # all points meet these
-        usual = np.maximum(np.abs(self.upper), 1.0)
+        target = np.abs(self.upper)
+        usual = np.maximum(target, 1.0)
         default = RELATIVE_TOLERANCE * np.where(self.kept, usual, np.minimum(scale, usual))
+        is_zero = target <= _LAST_DIGITS * scale  # as cos(π / 2) is meant to be
+        default = np.where(is_zero, default, np.minimum(default, _MOST_OF_TARGET * target))
         stated = self.stated_tolerance
         # Repaired points lie at their limit, and so understate its size.
         rounding = self.rounding(np.where(self.kept, np.maximum(scale, 1e6), scale))

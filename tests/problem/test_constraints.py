@@ -24,6 +24,21 @@ def test_an_equality_is_solved_by_default_in_any_unit(unit, seed):
     assert result.x == pytest.approx([1, 1], abs=1e-3)
 
 
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_target_far_below_the_usual_values_is_met_as_a_share_of_itself(is_kept):
+    delay = Constraint(lambda r, c: r * c, equals=1e-9, keep_feasible=is_kept)
+    space = {"r": psokit.Real(1, 1e6, log=True), "c": psokit.Real(1e-13, 1e-3, log=True)}
+    options = {"constraints": delay, "max_evaluations": 1000, "seed": 1}
+    result = psokit.minimize(lambda r, c: r / 1e3 + c * 1e12, space, **options)
+    assert result.success and result.x["r"] * result.x["c"] / 1e-9 == pytest.approx(1, rel=1e-4)
+
+
+def test_a_target_that_is_zero_but_for_rounding_can_be_met():
+    line = Constraint(lambda x: total(x) - 2, equals=math.cos(math.pi / 2))
+    result = psokit.minimize(sphere, PLANE, constraints=line, preset="canonical", seed=1)
+    assert result.success
+
+
 @pytest.mark.parametrize("options", [{"preset": "adaptive"}, {"restart": "stagnation"}])
 def test_an_equality_is_solved_across_restarts(options):
     line = Constraint(total, equals=2)
