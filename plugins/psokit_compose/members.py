@@ -31,7 +31,7 @@ class Combination(psokit.Searcher):
 
 def naming(report: psokit.Report, members: list[str]) -> psokit.Report:
     """The members' own remarks are left out, since each would pass for one on the whole run."""
-    return replace(report, remark=f"The members that ran: {', '.join(members)}.")
+    return replace(report, remark=f"The algorithms that ran: {', '.join(members)}.")
 
 
 def starts_after(search: psokit.Search) -> psokit.Floats | None:

@@ -70,5 +70,6 @@ class _Opening(psokit.Turns):
 
     def report(self) -> psokit.Report:
         report, spent = super().report(), self._taken
-        own = f"The opening took {psokit.counted(spent, 'evaluation')}." * bool(spent)
+        own = f"It began with {psokit.counted(spent, 'evaluation')} by {self._searcher.name}."
+        own *= bool(spent)
         return replace(report, remark=own).adding(report.remark)

@@ -29,8 +29,8 @@ _DOUBLE, _SINGLE = 1e-13, 1e-6
 _OF_SIZE, _OF_SPREAD = 1e-6, 3e-6  # a difference beyond rounding, and beyond either share, is noise
 _MOST_POINTS = 12
 _FEW = 12  # values, among which even common coincidences may not show
-_AFFORDABLE, _MANY_ITERATIONS = 100, 24  # evaluations or iterations that can spare a confirmation
-_FIRST_CONFIRMATION, _GROWTH = 200, 4  # evaluations, where only the clock ends a run
+_AFFORDABLE, _MANY_ITERATIONS = 20, 24  # evaluations or iterations that can spare a confirmation
+_FIRST_CONFIRMATION, _GROWTH = 200, 4  # evaluations, before the last confirmation
 
 
 class Detection(Interleaved):
@@ -103,7 +103,7 @@ class Detection(Interleaved):
             later = max(_GROWTH * self._confirmed_at, _FIRST_CONFIRMATION)
             return later if limit == math.inf else math.inf
         before_race = budget - max(budget // 5, LEAST_SIZE) - 1
-        is_wanted = budget >= 2 * _AFFORDABLE and self._confirmed_at <= before_race
+        is_wanted = budget >= _FIRST_CONFIRMATION and self._confirmed_at <= before_race
         return before_race if is_wanted else math.inf
 
     def _spare(self) -> float:

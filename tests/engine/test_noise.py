@@ -103,9 +103,9 @@ def test_a_study_does_not_compare_a_mean_with_a_lucky_draw():
     study = {"seeds": 2, "max_evaluations": 300, "verify": False}
     study["algorithms"] = {"random-search": {}, "canonical-plus": {}}
     problem = {"objective": objective, "space": BOX}
-    unfair = psokit.compare(study | {"problems": [problem]}, "unfair")
+    unfair = psokit.compare(study | {"problems": [problem]}, "unfair", report=False)
     assert unfair.cells[1].verdict == "not comparable" and "noisy = true" in unfair.verdict()[0]
-    fair = psokit.compare(study | {"problems": [problem | {"noisy": True}]}, "fair")
+    fair = psokit.compare(study | {"problems": [problem | {"noisy": True}]}, "fair", report=False)
     assert fair.cells[1].p_value is not None
 
 
@@ -189,6 +189,12 @@ def with_windfalls(seed):
 def test_rare_noise_is_not_reported_as_the_best_value(options):
     results = [solve(seed, with_windfalls(seed), **options) for seed in range(15)]
     assert sum(result.fun < mean(result.x) - 2 for result in results) <= 1
+
+
+def test_a_short_run_confirms_its_best_too():
+    results = [solve(seed, with_windfalls(seed), max_evaluations=30) for seed in range(15)]
+    assert all(result.fun_error is not None for result in results if result.fun < mean(result.x))
+    assert any(result.fun_error is not None for result in results)
 
 
 def test_a_run_that_only_the_clock_can_end_confirms_its_best_as_it_goes():

@@ -37,8 +37,8 @@ def test_a_slanting_valley_takes_a_few_dozen_evaluations():
 
 
 def test_a_larger_budget_begins_as_a_smaller_one_did():
-    small, large = (solve(valley, [(-5, 5)] * 4, budget).trials for budget in (30, 450))
-    assert np.array_equal(small["fun"], large["fun"][:30])
+    small, large = (solve(valley, [(-5, 5)] * 4, budget).trials for budget in (31, 450))
+    assert np.array_equal(small["fun"][:30], large["fun"][:30])  # the last confirms the best
 
 
 def test_the_model_gives_way_as_the_budget_grows_or_when_the_swarm_is_shaped():
@@ -52,7 +52,7 @@ def test_the_model_gives_way_as_the_budget_grows_or_when_the_swarm_is_shaped():
 
 def test_the_swarm_goes_on_from_the_models_best():
     result = solve(valley, [(-5, 5)] * 4, 900, opening={"evaluations": 20})
-    assert "The opening took 2" in result.message and result.fun < 1e-10
+    assert "It began with 2" in result.message and result.fun < 1e-10
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
@@ -251,7 +251,7 @@ def test_better_rows_outside_the_space_teach_it_under_constraints_and_do_not_hol
 
     options = {"constraints": [Constraint(np.sum, upper=5)]}
     best = solve(shifted, [(-1, 2)] * 4, 100, **options).fun
-    known = solve(shifted, [(2.5, 6), *[(-5, 5)] * 3], 40).trials
+    known = solve(shifted, [(2.5, 6), *[(-5, 5)] * 3], 41).trials  # 40, and a confirmation
     assert min(known["fun"]) < 0.1 * best
     taught, alone = (solve(shifted, [(-1, 2)] * 4, 14, known=k, **options) for k in (known, None))
     assert taught.feasible and taught.fun - best < 0.5 * (alone.fun - best)
