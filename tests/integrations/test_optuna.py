@@ -161,6 +161,26 @@ def test_it_keeps_away_from_failures(bad):
     assert sum(trial.params["x"] < 0 for trial in study.trials[15:]) <= 6
 
 
+def test_an_interrupted_trial_does_not_rule_out_its_point():
+    def objective(trial):
+        value = (trial.suggest_int("a", 0, 9) - 3) ** 2 + (trial.suggest_int("b", 0, 9) - 6) ** 2
+        if value == 0 and not trial.study.user_attrs:
+            trial.study.set_user_attr("was_interrupted", True)
+            raise KeyboardInterrupt
+        return value
+
+    study = optuna.create_study(sampler=SwarmSampler(seed=1))
+    with pytest.raises(KeyboardInterrupt):
+        study.optimize(objective, n_trials=100)
+    study.optimize(objective, n_trials=10)
+    assert study.best_value == 0
+
+
+def test_the_failures_of_a_bug_that_is_mended_are_forgotten():
+    study = run(lambda trial: bowl(trial) / (trial.number >= 30), 60)
+    assert study.best_value < 1e-3
+
+
 def test_pruned_trials_guide_it_although_their_values_are_of_another_scale():
     """Only two trials ever finish, so all that leads to the optimum is in the pruned ones."""
 

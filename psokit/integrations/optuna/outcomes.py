@@ -11,12 +11,28 @@ from optuna.trial import FrozenTrial, TrialState
 
 from psokit.problem.outcome import Outcome
 
+_RARE = 0.05  # of the trials: the most that second chances may waste
+
 
 def constraints_of(trial: FrozenTrial) -> dict[str, float]:
     if hasattr(trial, "constraints"):
         return dict(trial.constraints)
     listed = trial.system_attrs.get("constraints") or ()  # before Optuna 5
     return {str(index): value for index, value in enumerate(listed)}
+
+
+def may_be_accident(trial: FrozenTrial, finished: Sequence[FrozenTrial]) -> bool:
+    """Whether a failure may say nothing of its point. Optuna fails a trial for Ctrl+C or a bug too.
+
+    Such are all failures before the first success, and a point's first one where failures are rare.
+    """
+    if trial.state != TrialState.FAIL:
+        return False
+    successes = (each.number for each in finished if each.state != TrialState.FAIL)
+    if trial.number < min(successes, default=0):
+        return True
+    earlier = [t.params for t in finished if t.state == TrialState.FAIL and t.number < trial.number]
+    return len(earlier) < _RARE * trial.number and trial.params not in earlier
 
 
 def outcome_of(

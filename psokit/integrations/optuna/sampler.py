@@ -25,17 +25,19 @@ _THE_STUDYS = {"space", "direction", "objectives", "constraints", "seed", "check
 class SwarmSampler(BaseSampler):  # type: ignore[misc]
     """A sampler for `optuna.create_study`, which takes its points from a `psokit.Optimizer`.
 
-    `seed` fixes the trials of a study that runs them one at a time, in the same sessions.
+    `seed` repeats a study that runs one trial at a time, and is reloaded at the same trials.
     `constraints_func` is as in `TPESampler`, and `trial.set_constraint` needs no option.
     `options` go to the optimizer. It runs the searcher `two-models`, or for several objectives the
     preset `pareto`, unless they name another `preset` or `searcher`.
 
-    - A parameter is drawn at random until a finished trial has had it. A point is repeated only by
-      such draws, by processes that choose at the same moment, or once all have been tried, unless
-      a range varies or a branch cannot be inferred.
+    - A parameter is drawn at random until a finished trial has had it.
+    - A point can repeat through such draws, when processes choose at the same moment, or when all
+      points have been tried. It can also repeat if a range varies or a branch cannot be inferred.
+    - Failures before the first success are ignored once there is one. While under 5% of the trials
+      have failed, a point may be tried again after its first failure.
     - A branch is inferred where one parameter with up to 32 values decides it.
     - Once a range has changed, earlier trials outside it are ignored, as is an enqueued trial that
-      is out of range. A range that keeps changing is searched by shares of it.
+      is out of range. If a range keeps changing, values are chosen as fractions of it.
     - Choices that are numbers in order, such as 16, 32 and 64, are searched as a scale, unless they
       count up by one.
     - A pruned trial gets the value that complete trials of its rank at that step ended with, but is

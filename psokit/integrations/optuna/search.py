@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
 from psokit.api.optimizer import Optimizer, Suggestion
-from psokit.integrations.optuna.outcomes import outcome_of
+from psokit.integrations.optuna.outcomes import may_be_accident, outcome_of
 from psokit.integrations.optuna.space import Point, SpaceInference, StudySpace
 
 # A sampler is not told the number of trials, so each optimizer plans for twice as many as before.
@@ -50,9 +50,11 @@ class StudySearch:
         self, trial: FrozenTrial, trials: Sequence[FrozenTrial], fixed: Mapping[str, Any]
     ) -> Plan:
         """Catch up with the study's trials, and choose a point for one of them."""
+        had_only_failed = self._has_only_failed()
         number, news = trial.number, self._newly_finished(trials)
+        is_mended = had_only_failed and not self._has_only_failed()
         space = self._inference.space(fixed)
-        if space != self._space or self._optimizer is None:
+        if space != self._space or self._optimizer is None or is_mended:
             self._begin(space, number)
         else:
             for each in news:
@@ -64,6 +66,9 @@ class StudySearch:
             point = self._suggest(number, trials)
         plan = self._plans[number] = Plan(trial.datetime_start, space, point)
         return plan
+
+    def _has_only_failed(self) -> bool:
+        return bool(self._finished) and all(t.state == TrialState.FAIL for t in self._finished)
 
     def _newly_finished(self, trials: Sequence[FrozenTrial]) -> list[FrozenTrial]:
         watched = [*(trials[number] for number in self._unfinished), *trials[self._seen :]]
@@ -102,12 +107,13 @@ class StudySearch:
         assert self._optimizer is not None
         outcome = outcome_of(trial, self._signs, self._space.constraints, self._finished)
         suggestion = self._pending.pop(trial.number, None)
-        if suggestion and self._is_followed(suggestion.x, trial):
+        is_telling = not may_be_accident(trial, self._finished)
+        if is_telling and suggestion and self._is_followed(suggestion.x, trial):
             self._optimizer.observe(suggestion.id, outcome)
             return
         if suggestion:
             self._optimizer.abandon(suggestion.id)
-        if trial.params and (point := self._space.point(trial)) is not None:
+        if is_telling and trial.params and (point := self._space.point(trial)) is not None:
             self._optimizer.add(point, outcome)
 
     def _is_followed(self, point: Point, trial: FrozenTrial) -> bool:
