@@ -13,6 +13,7 @@ _MARGIN = 2**16  # those on either side, so that no match is cut
 # Escapes and sets are passed over, and so are spaces that have a count of their own.
 _SPACES = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|\(\?<[=!][^)]*\)|(=?) +(?![ *+?{])")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\0\ufeff]")  # colours, padding and byte order marks
+_WITHIN_WORD = re.compile(r"(?<=[^\W\d])\w")  # as `loss` is in `val_loss`
 _EXPONENT = re.compile(r"(?<=[\d.])[eEdD][+-]?\d+")
 
 
@@ -34,7 +35,8 @@ def pick(
     for text, first, last in _blocks_from_end(file):
         for name in wanted.keys() - words.keys():
             for match in wanted[name].finditer(text):
-                if first <= match.start() <= last and match[1] is not None:
+                is_own = first <= match.start() <= last and match[1] is not None
+                if is_own and not _WITHIN_WORD.match(text, match.start()):
                     # `[\d.]+` would take 8.3 from 8.3e+01.
                     exponent = _EXPONENT.match(text, match.end(1))
                     words[name] = match[1] + (exponent[0] if exponent else "")

@@ -31,7 +31,8 @@ def test_values_as_programs_print_them():
     expected = {
         r"^first = (\S+)$": 1,
         r"^gain = (\S+)$": 75,
-        GAIN: 3,
+        GAIN: 75,
+        r"\w+_gain = (\S+)": 3,
         r"E = (\S+)": -1000,
         r"mass = (\S+)": 2.5,
         r"drag = (\S+)": 0.25e-100,
