@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +20,9 @@ TOO_FEW = "too few seeds"
 UNFAIR = "not comparable"
 NO_DIFFERENCE = "no clear difference"
 
-_BIAS = 10  # times the error that a shift must cost, to be called a bias
+_BIAS = 10  # times the error that a shift must cost, to be called more than a slight bias
+_LABEL = re.compile(r"(.+?) \((\w[\w.]*=.*)\)(?:, (shifted|IGD\+|shifted, IGD\+))?")
+_ABBREVIATIONS = {r"\bfunction=(?=\d)": "F", r"\byear=": "", r"\bdimensions=(\d+)": r"\1-D"}
 
 
 class Goal(Model):
@@ -124,6 +127,21 @@ class Comparison:
         size = len(self.algorithms)
         return [(goal, self.cells[k * size :][:size]) for k, goal in enumerate(self.problems)]
 
+    def short_labels(self) -> tuple[str, list[str]]:
+        """What all the problems' labels say, and the rest of each, such as "F3"."""
+        labels, parts = [goal.label for goal in self.problems], []
+        for label in labels:
+            match = _LABEL.fullmatch(label)
+            own = [match[1], *re.split(r", (?=[\w.]+=)", match[2]), match[3]] if match else [label]
+            parts.append([part for part in own if part])
+        shared = [part for part in parts[0] if all(part in own for own in parts)]
+        rests = [", ".join(part for part in own if part not in shared) for own in parts]
+        if not all(rests):
+            return "", labels
+        for long, short in _ABBREVIATIONS.items():
+            rests = [re.sub(long, short, rest) for rest in rests]
+        return ", ".join(shared), rests
+
     def tally(self, algorithm: str) -> Counter[str]:
         return Counter(cell.verdict for cell in self.counted_cells if cell.algorithm == algorithm)
 
@@ -191,11 +209,12 @@ class Comparison:
             twins = [
                 c for c in self.counted_cells if c.algorithm == name and c.problem in self.twins
             ]
-            harmed = [c for c in twins if c.is_worse_shifted and (c.shift_ratio or _BIAS) >= _BIAS]
-            if harmed:
+            if harmed := [cell for cell in twins if cell.is_worse_shifted]:
                 ratios = [cell.shift_ratio for cell in harmed if cell.shift_ratio]
+                is_far_worse = max(ratios, default=_BIAS) >= _BIAS
                 lines.append(
-                    f"{name} depends on where the optimum is: it is clearly worse on {len(harmed)} "
+                    f"{name} depends{' somewhat' * (not is_far_worse)} on where the optimum is: "
+                    f"it is clearly worse on {len(harmed)} "
                     f"of {counted(len(twins), 'shifted twin')} "
                     f"({listed([self.twins[cell.problem] for cell in harmed])})"
                     + (f", with up to {max(ratios):.3g} times the error." if ratios else ".")

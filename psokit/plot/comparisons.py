@@ -44,7 +44,7 @@ def median_curves(
 
 
 def distribution(comparison: Comparison, ax: Axes | None = None, problem: str | int = 0) -> Axes:
-    """The final results on one problem, given by its label or its place: runs and quartiles."""
+    """The final results on one problem, given by its label or its index: runs and quartiles."""
     (goal, cells), ax = _row(comparison, problem), axes_or_new(ax)
     (sign, quantity), labels = _quantity(goal), []
     for index, cell in enumerate(cells):
@@ -131,11 +131,10 @@ def _checked(comparison: Comparison) -> Comparison:
 
 
 def _row(comparison: Comparison, problem: str | int) -> tuple[Goal, list[Summary]]:
-    rows = _checked(comparison).by_problem()
+    rows, (_, labels) = _checked(comparison).by_problem(), comparison.short_labels()
     for place, (goal, cells) in enumerate(rows):
-        if problem in (goal.label, place, place - len(rows)):
+        if problem in (goal.label, labels[place], place, place - len(rows)):
             return goal, cells
-    labels = [goal.label for goal in comparison.problems]
     raise ConfigError(f"the study has no {problem!r}. {suggest(problem, labels)}", "problem")
 
 

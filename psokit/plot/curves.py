@@ -22,7 +22,7 @@ def convergence(
 ) -> Axes:
     """The best feasible value so far, or the hypervolume. `style` goes to matplotlib's `plot`.
 
-    Of a study, it draws each algorithm's median on one `problem`, given by its label or its place.
+    Of a study, it draws each algorithm's median on one `problem`, given by its label or its index.
     """
     if isinstance(result, Comparison):
         return median_curves(result, ax, problem, **style)

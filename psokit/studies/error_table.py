@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from psokit.studies.tables import digits_to_tell_apart
 
 _MARKS = {"better": "+", "worse": "−", NO_DIFFERENCE: "≈", "baseline": ""}
 _SIGNS = str.maketrans({"−": "$-$", "≈": r"$\approx$", "+": "$+$", "±": r"$\pm$"})
-_SIDE_BY_SIDE, _MOST_COLUMNS, _MOST_LINES = 3, 6, 52  # what a page holds
+_SIDE_BY_SIDE, _MOST_COLUMNS, _MOST_LINES = 3, 6, 42  # what a page holds, beside heads and totals
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class _Table:
 
 
 def _table(comparison: Comparison) -> _Table:
-    shared, labels = _shortened([goal.label for goal in comparison.problems])
+    shared, labels = comparison.short_labels()
     rows = [
         (label + _in_place_of_error(goal), _entries(goal, cells))
         for label, (goal, cells) in zip(labels, comparison.by_problem(), strict=True)
@@ -52,21 +53,6 @@ def _table(comparison: Comparison) -> _Table:
     places = [_Entry(f"{rank:.2f}", is_best=rank == min(ranks)) for rank in ranks]
     totals = [("wins/draws/losses", counts), *[("mean rank", places)] * bool(ranks)]
     return _Table(rows, totals, _note(comparison, shared, [e for _, own in rows for e in own]))
-
-
-def _shortened(labels: list[str]) -> tuple[str, list[str]]:
-    """What all the labels say, and the rest of each."""
-    parts = []
-    for label in labels:
-        match = re.fullmatch(r"(.+?) \((\w[\w.]*=.*)\)(?:, (shifted|IGD\+|shifted, IGD\+))?", label)
-        own = [match[1], *re.split(r", (?=[\w.]+=)", match[2]), match[3]] if match else [label]
-        parts.append([part for part in own if part])
-    shared = [part for part in parts[0] if all(part in own for own in parts)]
-    rests = [[part for part in own if part not in shared] for own in parts]
-    if not all(rests):
-        return "", labels
-    rows = [re.sub(r"\bfunction=(?=\d)", "F", ", ".join(rest)) for rest in rests]
-    return ", ".join(shared), rows
 
 
 def _in_place_of_error(goal: Goal) -> str:
@@ -118,7 +104,7 @@ def _note(comparison: Comparison, shared: str, entries: list[_Entry]) -> str:
     precisions = {goal.precision for goal in comparison.problems if goal.optimum is not None}
     quantity = "error" if precisions else "result"
     sentences = [
-        f"Mean and standard deviation of the {quantity}{f' on {shared}' * bool(shared)}, over "
+        f"Mean and standard deviation of the {quantity}{f' ({shared})' * bool(shared)} over "
         f"{counted(len(comparison.seeds), 'run')} of {comparison.budgets}.",
         *comparison.unfinished(),
     ]
@@ -130,7 +116,8 @@ def _note(comparison: Comparison, shared: str, entries: list[_Entry]) -> str:
     sentences.append(
         f"The best mean is in bold. The marks +, − and ≈ say better than, worse than and not "
         f"clearly different from {comparison.baseline}, by a Mann-Whitney test with Holm's "
-        f"correction at {comparison.alpha:g}. Ranks are those of the medians."
+        f"correction at {comparison.alpha:g}. A column's wins, draws and losses count its marks. "
+        "Ranks are those of the medians."
     )
     if any(entry.mark == "?" for entry in entries):
         sentences.append("A ? stands where the runs allow no test, and counts as a draw.")
@@ -158,19 +145,16 @@ def as_latex(comparison: Comparison) -> str:
     table, names = _table(comparison), comparison.algorithms
     is_stacked, parts = len(names) > _SIDE_BY_SIDE, []
     for columns in _even_slices(len(names), _MOST_COLUMNS):
-        headings = (
-            rf"\multicolumn{{2}}{{c}}{{{_latex_lines(name, 12 if is_stacked else 22, 'c')}}}"
+        headings = [
+            rf"\multicolumn{{2}}{{c}}{{{_latex_heading(name, 12 if is_stacked else 22)}}}"
             for name in names[columns]
-        )
-        top = rf"\begin{{tabular}}{{@{{}}l{'r@{}l' * len(names[columns])}@{{}}}}"
-        for rows in _even_slices(len(table.rows), _MOST_LINES // (1 + is_stacked)):
-            lines = [top, r"\hline", _line("problem", *headings), r"\hline"]
-            for label, own in table.rows[rows]:
-                lines += _latex_row(label, own[columns], is_stacked)
-            if rows.stop == len(table.rows):
-                lines.append(r"\hline")
-                for label, own in table.totals:
-                    lines += _latex_row(label, own[columns], False)
+        ]
+        top = rf"\begin{{tabular}}{{@{{}}l{'r@{}l' * len(headings)}@{{}}}}"
+        rows = [_latex_row(label, own[columns], is_stacked) for label, own in table.rows]
+        totals = [_latex_row(label, own[columns], False) for label, own in table.totals]
+        for part in _even_slices(len(rows), _MOST_LINES // max(map(len, rows))):
+            body = [*rows[part], *[[r"\hline"], *totals] * (part.stop == len(rows))]
+            lines = [top, r"\hline", _line("problem", *headings), r"\hline", *chain(*body)]
             parts.append("\n".join([*lines, r"\hline", r"\end{tabular}\par\medskip"]))
     note = re.sub("[−≈+]", lambda sign: sign[0].translate(_SIGNS), latex_text(table.note))
     start = r"\begingroup\scriptsize\tabcolsep=3pt \parindent=0pt \def\arraystretch{1.15}"
@@ -198,21 +182,19 @@ def _latex_row(label: str, entries: list[_Entry], is_stacked: bool) -> list[str]
             rf"\,{entry.mark.translate(_SIGNS)}{lost}",
         ]
         lower += [deviation.replace("±", r"$\pm$"), ""]
-    return [
-        _line(_latex_lines(label, 22, "l"), *upper),
-        *[_line("", *lower) + "[1.5pt]"] * is_stacked,
-    ]
+    words = [*map(latex_text, wrapped(label, 22))]
+    cells = zip_longest(words, [upper, *[lower] * is_stacked], fillvalue="")
+    *lines, last = (_line(own, *numbers) for own, numbers in cells)
+    return [*lines, last + "[1.5pt]" * bool(lines)]
 
 
 def _line(*cells: str) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _latex_lines(label: str, width: int, alignment: str) -> str:
+def _latex_heading(label: str, width: int) -> str:
     lines = [*map(latex_text, wrapped(label, width))]
     inner = r" \\ ".join(lines)
     return (
-        rf"\begin{{tabular}}[t]{{@{{}}{alignment}@{{}}}}{inner}\end{{tabular}}"
-        if len(lines) > 1
-        else inner
+        rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{inner}\end{{tabular}}" if len(lines) > 1 else inner
     )

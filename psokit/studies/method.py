@@ -64,8 +64,7 @@ def statistics_used(comparison: Comparison) -> list[str]:
     if comparison.twins:
         paragraphs.append(
             "A shifted twin is a problem with its optimum moved away from the centre. An algorithm "
-            "is clearly worse on it if the same test says so and, where the optimum is known, its "
-            "median error is at least ten times as large."
+            "is clearly worse on it if the same test, against its runs on the original, says so."
         )
     if any(goal.signs for goal in comparison.problems):
         paragraphs.append(
@@ -105,13 +104,22 @@ def _parameters(cells: list[Summary]) -> list[str]:
     configs = (shareable_config(cell.config) for cell in cells)
     flats = [dict(_flat({key: config.get(key) for key in keys})) for config in configs]
     shared = {k: v for k, v in flats[0].items() if all(flat.get(k) == v for flat in flats)}
-    groups: dict[str, list[str]] = {}
+    groups: dict[str, list[Summary]] = {}
     for cell, flat in zip(cells, flats, strict=True):
         own = ", ".join(f"{key} = {value}" for key, value in flat.items() if key not in shared)
-        groups.setdefault(own, []).append(cell.problem)
+        groups.setdefault(own, []).append(cell)
     lines = [", ".join(f"{key} = {value}" for key, value in shared.items())]
-    lines += [f"Also, on {'; '.join(problems)}: {own}" for own, problems in groups.items() if own]
+    lines += [f"Also, {_where(group, cells)}: {own}" for own, group in groups.items() if own]
     return [markdown_text(line) + "." for line in lines if line]
+
+
+def _where(group: list[Summary], cells: list[Summary]) -> str:
+    """By their sizes, if that tells these problems from the others."""
+    sizes = {cell.config["objective"].get("dimensions") for cell in group}
+    alike = sum(cell.config["objective"].get("dimensions") in sizes for cell in cells)
+    if None not in sizes and alike == len(group):
+        return f"in {' or '.join(map(str, sorted(sizes)))} variables"
+    return f"on {'; '.join(cell.problem for cell in group)}"
 
 
 def _flat(value: Any, path: str = "") -> Iterator[tuple[str, str]]:

@@ -51,10 +51,11 @@ def run_study(
                 if verify
                 else unchecked_cells(study.cells, store)
             )
-            if not store.is_empty:
+            total = sum(1 for _ in _missing(study, cells, store, retry_failed))
+            if not store.is_empty and (total or not store.reports_on(study, cells)):
                 set_outputs_aside(folder)  # if this is cut short, no stale table is left behind
             store.define(study, cells)
-            announce(total := sum(1 for _ in _missing(study, cells, store, retry_failed)))
+            announce(total)
             rows = workers.do(_missing(study, cells, store, retry_failed))
             with ExitStack() as cleanup:
                 shows = progress is not False and total

@@ -60,6 +60,20 @@ class StoredCell:
     fingerprint: Fingerprint
 
 
+def _definition(study: Study, cells: Sequence[Cell]) -> str:
+    definition = {
+        "seeds": list(study.seeds),
+        "max_evaluations": max(cell.budget for cell in cells),
+        "alpha": study.options.alpha,
+        "baseline": study.baseline,
+        "algorithms": study.algorithms,
+        "problems": [dict(goal) for goal in study.problems],
+        "twins": study.twins,
+        "references": study.references,
+    }
+    return json.dumps(definition)
+
+
 class Store:
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._db = connection
@@ -132,20 +146,16 @@ class Store:
         """Whatever has been stored under this cell's labels, the latest first."""
         return self._origins.get((cell.goal.label, cell.algorithm), [])
 
+    def reports_on(self, study: Study, cells: Sequence[Cell]) -> bool:
+        """Whether `define` would leave the outputs as they are."""
+        stored = self._db.execute("SELECT * FROM study").fetchall()
+        keys = {key for (key,) in self._db.execute("SELECT key FROM cells")}
+        return stored == [(1, _definition(study, cells))] and keys == {cell.key for cell in cells}
+
     def define(self, study: Study, cells: Sequence[Cell]) -> None:
         """Make this the study that the folder reports on."""
-        definition = {
-            "seeds": list(study.seeds),
-            "max_evaluations": max(cell.budget for cell in cells),
-            "alpha": study.options.alpha,
-            "baseline": study.baseline,
-            "algorithms": study.algorithms,
-            "problems": [dict(goal) for goal in study.problems],
-            "twins": study.twins,
-            "references": study.references,
-        }
         with self._db as db:
-            db.execute("REPLACE INTO study VALUES (1, ?)", (json.dumps(definition),))
+            db.execute("REPLACE INTO study VALUES (1, ?)", (_definition(study, cells),))
             db.execute("DELETE FROM cells")
             for cell in cells:
                 labels = cell.goal.label, cell.algorithm

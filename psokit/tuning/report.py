@@ -102,8 +102,10 @@ def _cautions(value: Any, path: str) -> Iterator[str]:
             yield from _cautions(item, f"{path}.{key}")
 
 
-def write_settings(folder: Path, paths: Sequence[str], tried: Sequence[Tried]) -> None:
-    """Those that lasted longest come first."""
+def write_settings(
+    folder: Path, paths: Sequence[str], tried: Sequence[Tried], winner: Tried
+) -> None:
+    """The winner comes first, and then those that lasted longest."""
 
     def row(each: Tried) -> list[Any]:
         values = (each.setting.get(path, "") for path in paths)
@@ -112,7 +114,8 @@ def write_settings(folder: Path, paths: Sequence[str], tried: Sequence[Tried]) -
         return [*map(as_cell, cells)]
 
     names = ["untuned", *paths, "runs", "failed", "last_round", "message"]
-    save_csv(folder / SETTINGS, names, map(row, sorted(tried, key=lambda each: -each.last_round)))
+    ordered = sorted(tried, key=lambda each: (each is not winner, -each.last_round))
+    save_csv(folder / SETTINGS, names, map(row, ordered))
 
 
 def write_summary(folder: Path, tuning: Tuning) -> None:

@@ -156,7 +156,7 @@ def run_tuning(
         tuning = Tuning(plan.search.baseline, best, setting, runs, search.seeds)
         tuning.has_failed = all(each.runs == each.failed for each in tried)
         tuning.notes += _notes_on_search(plan, search, winner)
-        write_settings(folder, settings.space.labels, tried)
+        write_settings(folder, settings.space.labels, tried, winner)
         write_best(folder, best, plan.search.options.plugins)
         _test(plan, tuning, folder / TEST, retry_failed, progress)
         write_summary(folder, tuning)

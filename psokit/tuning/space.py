@@ -182,7 +182,10 @@ class Settings:
 
         def cause(setting: Setting) -> str:  # of the refusal of this option, with no other set
             error = self._refusal(setting, 0)
-            return error.cause if error and f"{path}.".startswith(f"{error.key}.") else ""
+            # One mutation stands for a list of one.
+            keys = (error.key, str(error.key).replace(".0", "", 1)) if error else ()
+            is_own = any(f"{path}.".startswith(f"{key}.") for key in keys)
+            return error.cause if error and is_own else ""
 
         sample = next((setting for setting in self._sample if path in setting), None)
         if sample is None:

@@ -55,6 +55,8 @@ def test_a_suite_is_one_entry_and_its_table_gives_errors():
     ]
     # Nemenyi's critical value for three algorithms is 2.344.
     assert comparison.critical_difference == pytest.approx(2.344 * (3 * 4 / 72) ** 0.5, rel=1e-3)
+    title = psokit.plot.convergence(comparison, Figure().subplots(), problem="F3").get_title()
+    assert "function=3" in title.replace("\n", "")
     method = Path("out/method.md").read_text("utf-8")
     for fact in (
         *("seeds 1 to 8", "300 evaluations", f"minionpy {version('minionpy')}", "CEC 2022"),
@@ -122,6 +124,24 @@ def test_shifted_twins_show_a_bias_to_the_centre():
     ]
 
 
+def test_a_mild_bias_to_the_centre_is_named_too():
+    class Shrink(psokit.Mutation):
+        def mutate(self, swarm, state, rng):
+            swarm.position[rng.random(swarm.particles) < 0.02] *= 0.6
+
+    problems = [{"objective": {"name": "rastrigin", "dimensions": 30}}]
+    algorithms = {"plain": {"particles": 10}, "biased": {"particles": 10, "mutations": [Shrink()]}}
+    twins = compare(problems, algorithms, shifted_twins=True, seeds=15)
+    assert 1 < twins.cells[-1].shift_ratio < 10 and "biased depends somewhat" in repr(twins)
+
+
+def test_every_part_of_a_long_table_names_its_algorithms():
+    algorithms = {name: {"particles": 2} for name in ("one", "two", "three", "four")}
+    compare([{"objective": {"name": "cec", "year": 2017}}], algorithms, seeds=1, max_evaluations=2)
+    parts = Path("out/table.tex").read_text().split(r"\end{tabular}")[:-1]
+    assert len(parts) == 2 and all(f"{{{name}}}" in part for part in parts for name in algorithms)
+
+
 def test_a_functions_twin_has_the_same_optimum_elsewhere():
     def cost(x, free, teeth):
         return x * x + free * free + abs(teeth - 3)
@@ -146,6 +166,8 @@ def test_figures_fit_a_column_and_none_is_left_stale():
     for content in map(Path.read_bytes, paths):
         assert re.search(rb"MediaBox \[ 0 0 237.6 ", content)
         assert b"/Type3" not in content and b"/Subtype /Image" not in content
+    compare(problems)  # with nothing new, and no report asked for
+    assert all(path.exists() for path in [*paths, Path("out/report.html")])
     write("out/figures/convergence-mine.pdf", "")
     compare(problems[:1])
     assert [path.name for path in Path("out/figures").glob("[a-z]*")] == ["convergence-mine.pdf"]
@@ -185,7 +207,8 @@ def test_the_table_compiles_and_fits_a_page(count):
         "[x] #1 ~^",
         *(f"swarm (particles={n})" for n in range(count - 2)),
     ]
-    problems = [{"objective": {"name": "cec", "year": 2014}}, {"objective": "quartic"}]
+    suite = {"objective": {"name": "cec", "year": 2014}, "label": "a suite with a very long name"}
+    problems = [suite | {"grid": {"objective.dimensions": [10, 30]}}, {"objective": "quartic"}]
     compare(problems, {name: {"particles": 2} for name in names}, seeds=2, max_evaluations=2)
     write("paper.tex", r"\documentclass{article}\begin{document}\input{out/table}\end{document}")
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]

@@ -174,7 +174,7 @@ def test_failed_and_infeasible_runs_are_shown_and_rank_last():
     assert (bad.failed, bad.verdict) == (8, "worse")
     assert "8 of 24 runs failed" in Path("out/report.html").read_text("utf-8")
     Path("mended").touch()
-    assert psokit.compare(table, "out", retry_failed=True).failed == 0
+    assert psokit.compare(table, "out", retry_failed=True, report=False).failed == 0
 
 
 def test_names_stay_text():

@@ -160,6 +160,13 @@ def test_a_space_as_toml_writes_it_keeps_the_presets_other_values():
     assert rule.inertia.end == tuning.setting["velocity.inertia.end"]
 
 
+def test_an_option_of_one_mutation_does_not_rule_out_the_others():
+    space = {"mutations": ["polynomial", "gaussian"], "mutations.index": [5, 30]}
+    psokit.tune(swarm(space), "out")
+    rows = [row for row in tried() if row["mutations"] == "gaussian"]
+    assert rows and all(row["mutations.index"] == row["message"] == "" for row in rows)
+
+
 def test_another_strategy_does_not_get_the_untuned_ones_options():
     space = {"velocity.name": ["inertia", "spso2011", "cso"], "topology": ["gbest", "ring"]}
     tuning = psokit.tune(swarm(space, {"particles": 6, "velocity": {"draws": "particle"}}), "out")
@@ -238,7 +245,10 @@ def test_a_kill_workers_and_edits():
     assert "my_rule.py" in Path("out/best.toml").read_text()
     table = tomllib.loads(STUDY)
     table["algorithms"] = tomllib.loads(f"[tuned]\n{Path('out/best.toml').read_text()}")
-    assert psokit.compare(table, "again").cells[0].median == resumed.comparison.cells[1].median
+    assert (
+        psokit.compare(table, "again", report=False).cells[0].median
+        == resumed.comparison.cells[1].median
+    )
 
     def runs_after(name, old, new):
         write(name, Path(name).read_text().replace(old, new, 1))
