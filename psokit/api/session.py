@@ -56,7 +56,9 @@ class Session:
                 stored = read_checkpoint(path)
             elif stored or not _may_be_replaced(path, config):
                 raise ConfigError(
-                    f"{path} exists: resume it, delete it or name another file", "checkpoint"
+                    f"{path} exists: resume it with resume=True or --resume, delete it, "
+                    "or write elsewhere",
+                    "checkpoint",
                 )
         self._anew: Plan | None = None  # for the case that its failures' cause has been mended
         if stored and config.objective is not None and has_only_failed(stored):

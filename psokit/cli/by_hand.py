@@ -88,7 +88,8 @@ def observe(
         )
     elif math.isfinite(result.fun):
         error = f" ± {result.fun_error:.2g}" if (result.fun_error or 0) > 0 else ""
-        typer.echo(f"The best is {result.fun!r}{error}, at {show_point(result.x)}.")
+        best = float(f"{result.fun:.15g}")  # a mean's last digit is rounding
+        typer.echo(f"The best is {best}{error}, at {show_point(result.x)}.")
     if optimizer.done:
         typer.echo(result.message)
 

@@ -139,6 +139,6 @@ class _TakenOver(Search):
         if self.task.now.evaluations == earlier["evaluations"]:
             return Report(**earlier["report"])
         source = earlier.get("source", "the points of an earlier release")
-        report = report.adding(f"Its search began anew from {source}.")
+        report = report.adding(f"The search began anew from {source}.")
         is_old = self.inner.answer is None and earlier["answer"] is not None
         return replace(report, error=earlier["report"]["error"]) if is_old else report

@@ -230,8 +230,8 @@ def _match(
         spelling = unicodedata.normalize("NFKC", name)  # as Python spells identifiers
         if spelling not in parameters and not open_ended:
             raise ConfigError(
-                f"{label} takes no argument {name!r}. {suggest(name, parameters)} Named variables "
-                "are passed as keywords; a list of ranges passes one array."
+                f"{label} takes no argument {name!r}. {suggest(name, parameters)} It must take "
+                "every named variable as a keyword; a list of ranges passes one array."
             )
         named[spelling if spelling in parameters else name] = index
 

@@ -21,7 +21,7 @@ from psokit.problem.numbers import (
 from psokit.problem.objectives import values_of_batch, values_of_point
 from psokit.problem.outcome import Outcome, is_of_floats, unpacked, with_cost
 
-_SEVERAL = ". To trade several values off, give the option `objectives`"
+_SEVERAL = ". Give `objectives` to trade several values off, or `residuals=True` to fit a model"
 Names = Sequence[str] | None
 """Those of the objectives, if there are several."""
 

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from psokit.arrays import Mask
 from psokit.errors import ConfigError, counted, suggest
 from psokit.files import replacing
-from psokit.markup import html_table
+from psokit.markup import html_table, one_line
 from psokit.options.base import plain
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
-_ENDS, _SIDES = 5, 15  # rows and columns at each end, in a notebook
+_ENDS, _SIDES = 5, 15  # rows and columns at each end, where a table is shown
 
 
 class Table:
@@ -82,24 +82,29 @@ class Table:
             columns[name] = ["" if b else c for c, b in zip(columns[name], is_blank, strict=True)]
         return zip(*columns.values(), strict=True)
 
-    def _repr_html_(self) -> str:
-        """The first and the last rows and columns."""
+    def _preview(self) -> tuple[list[str], list[list[str]], str]:
+        """The first and the last rows and columns, and a caption."""
         size, names = len(self), self.columns
+        caption = f"{counted(size, 'row')}, {counted(len(names), 'column')}"
         if len(names) > 2 * _SIDES:  # the results come last
             names = names[:_SIDES] + names[-_SIDES:]
         shown = (
             range(size) if size <= 2 * _ENDS else [*range(_ENDS), None, *range(size - _ENDS, size)]
         )
-        rows = (
+        rows = [
             ["…" if row is None else _brief(self[name][row]) for name in names] for row in shown
-        )
-        return html_table(
-            names, rows, f"{counted(size, 'row')}, {counted(len(self.columns), 'column')}"
-        )
+        ]
+        return names, rows, caption
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._preview())
 
     def __repr__(self) -> str:
-        shown = ", ".join(self.columns[:20]) + ", ..." * (len(self._columns) > 20)
-        return f"<Table of {len(self):,} rows: {shown}>"
+        names, rows, caption = self._preview()
+        # Not every console can print an ellipsis.
+        cells = [[one_line(cell).replace("…", "...") for cell in row] for row in (names, *rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        return "\n".join((*("  ".join(map(str.rjust, row, widths)) for row in cells), caption))
 
 
 def _brief(value: Any) -> str:

@@ -366,3 +366,11 @@ def test_named_variables_and_args_reach_a_function_that_is_wrapped_in_c(wrap):
         pkgutil.resolve_name(wrap)(cost), space, args=(2.0,), max_evaluations=500, seed=1
     )
     assert result.x == pytest.approx({"a": 2, "b": -2}, abs=1e-3)
+
+
+def test_a_table_prints_its_first_and_last_rows():
+    table = psokit.Table({"a": np.arange(12) / 3, "name": np.array(["x\ny"] * 12, dtype=object)})
+    lines = [line.split() for line in str(table).splitlines()]
+    assert lines[:3] == [["a", "name"], ["0", "x", "y"], ["0.333333", "x", "y"]]
+    assert len(lines) == 13 and lines[-2][0] == "3.66667"
+    assert lines[-1] == ["12", "rows,", "2", "columns"]

@@ -146,8 +146,8 @@ def test_an_equality_is_met():
         ({"objectives": ["minimize", "maximize"]}, "these are directions"),
         ({"objectives": {"a": "min", "b": "max"}}, "objectives.a: should be 'minimize'"),
         ({"objectives": None, "preset": "pareto"}, "is for several objectives"),
-        ({"objectives": None}, "give the option `objectives`"),
-        ({"objectives": None, "vectorized": True}, "give the option `objectives`"),
+        ({"objectives": None}, "Give `objectives`"),
+        ({"objectives": None, "vectorized": True}, "Give `objectives`"),
         ({"objectives": 3}, "expected 3 values"),
     ],
 )
@@ -241,7 +241,7 @@ def test_a_study_compares_by_hypervolume_and_igd_plus():
     problems = [{"objective": {"name": "zdt1", "dimensions": 5}}, {"objective": "two-bar-truss"}]
     study = {"seeds": 6, "max_evaluations": 2000, "problems": problems}
     study["algorithms"] = {"random-search": {}, "pareto": {}}
-    comparison = psokit.compare(study, "out")
+    comparison = psokit.compare(study, "out", report=False)
     own = [cell for cell in comparison.cells if cell.algorithm == "pareto"]
     assert [cell.measure for cell in own] == ["hypervolume", "IGD+", "hypervolume"]
     assert [cell.verdict for cell in own[:2]] == ["better", "better"]
@@ -251,6 +251,6 @@ def test_a_study_compares_by_hypervolume_and_igd_plus():
     true = np.column_stack((line := np.linspace(0, 1, 1000), 1 - np.sqrt(line)))
     distance = moocore.igd_plus(values(again.front, ["f0", "f1"]), true)
     assert runs[6]["igd_plus"] == approx(distance, rel=0.1)
-    assert "median hypervolume" in Path("out/report.html").read_text(encoding="utf-8")
     psokit.compare(study, "out")
+    assert "median hypervolume" in Path("out/report.html").read_text(encoding="utf-8")
     assert [run["seconds"] for run in psokit.load_results("out")] == [r["seconds"] for r in runs]
