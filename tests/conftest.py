@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -15,6 +16,10 @@ settings.load_profile("seeded")
 OPTIONAL = ["cmaes", "distributed", "hatchling", "ioh", "jinja2", "jsonschema", "matplotlib"]
 OPTIONAL += ["minionpy", "numba", "optuna", "PIL", "pymoo", "sklearn", "statsmodels"]
 MISSING = [name for name in OPTIONAL if find_spec(name) is None]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through all the libraries that the tests import
 
 
 @pytest.fixture(autouse=True)

@@ -79,7 +79,7 @@ def test_example_study(name, cells, monkeypatch):
     table = tomllib.loads((EXAMPLES / "studies" / f"{name}.toml").read_text())
     out = Path("out").absolute()
     monkeypatch.chdir(EXAMPLES / "studies")
-    comparison = psokit.compare(table | {"seeds": 2, "max_evaluations": 300}, out)
+    comparison = psokit.compare(table | {"seeds": 2, "max_evaluations": 300}, out, report=False)
     assert (len(comparison.cells), comparison.failed) == (cells, 0)
 
 

@@ -130,7 +130,7 @@ def test_baselines_run_in_a_study_beside_swarms():
     algorithms = {name: {} for name in (*BASELINES, "adaptive")}
     study = {"seeds": 6, "max_evaluations": 1500, "algorithms": algorithms}
     study["problems"] = [{"objective": {"name": "sphere", "dimensions": 4}}]
-    comparison = psokit.compare(study, "out")
+    comparison = psokit.compare(study, "out", report=False)
     assert [cell.verdict for cell in comparison.cells] == ["baseline"] + ["better"] * 3
     assert {run["nfev"] for run in psokit.load_results("out")} == {1500}
     assert np.isfinite([cell.median for cell in comparison.cells]).all()

@@ -91,8 +91,8 @@ def test_configs_and_studies_reach_a_cluster_by_address(cluster):
         "problems": [{"objective": "himmelblau"}],
         "algorithms": {"mine": {"velocity": "drift"}},
     }
-    psokit.compare(study, "there", executor=executor)
-    psokit.compare(study, "here")
+    psokit.compare(study, "there", executor=executor, report=False)
+    psokit.compare(study, "here", report=False)
     here, there = ([run["x"] for run in psokit.load_results(name)] for name in ("here", "there"))
     assert here == there
     assert None not in here

@@ -385,7 +385,7 @@ def test_the_runs_of_a_study_keep_a_best_each_and_a_check_of_them_keeps_nothing(
     problem = {"objective": keeping().model_dump(), "space": LINE}
     study = {"seeds": 3, "max_evaluations": 3, "problems": [problem]}
     for _ in range(2):
-        psokit.compare(study | {"algorithms": {"random-search": {}}}, "out")
+        psokit.compare(study | {"algorithms": {"random-search": {}}}, "out", report=False)
         gc.collect()
         found = [run["x"]["x"] for run in psokit.load_results("out")]
         assert sorted(kept_points().values()) == sorted(found) and len(found) == 3

@@ -121,7 +121,9 @@ class TestWithOtherFeatures:
     def test_a_study_takes_it(self, searcher):
         problems = [{"objective": {"name": "sphere", "dimensions": 2}}]
         study = {"seeds": 1, "max_evaluations": 200, "problems": problems}
-        psokit.compare(study | {"algorithms": {"both": {"searcher": searcher}}}, "out")
+        psokit.compare(
+            study | {"algorithms": {"both": {"searcher": searcher}}}, "out", report=False
+        )
         assert [row["nfev"] for row in psokit.load_results("out")] == [200]
 
 

@@ -86,7 +86,7 @@ def test_naming_a_strategy_gives_the_bare_swarm(named):
 
 def test_a_study_has_no_hidden_helper():
     study = {"seeds": 1, "max_evaluations": 200, "problems": [{"objective": "sphere"}]}
-    psokit.compare(study | {"algorithms": {"small": {"particles": 10}}}, "out")
+    psokit.compare(study | {"algorithms": {"small": {"particles": 10}}}, "out", report=False)
     assert psokit.load_results("out")[0]["config"].get("restart") is None
 
 

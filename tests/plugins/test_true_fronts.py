@@ -66,7 +66,9 @@ def test_no_point_beats_the_five_pieces_of_zdt3():
 
 def test_a_study_does_without_a_front_that_is_not_stored():
     study = {"seeds": 2, "max_evaluations": 100, "algorithms": {"random-search": {}}}
-    psokit.compare(study | {"problems": [{"objective": {"name": "dtlz5", "count": 4}}]}, "out")
+    psokit.compare(
+        study | {"problems": [{"objective": {"name": "dtlz5", "count": 4}}]}, "out", report=False
+    )
     runs = psokit.load_results("out")
     assert [run["igd_plus"] for run in runs] == [None, None]
     assert all(0 < run["hypervolume"] < 1 for run in runs)

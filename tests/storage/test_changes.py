@@ -178,7 +178,9 @@ def test_a_change_in_place_to_args_shows_in_a_table():
 def test_a_study_repeats_its_runs_after_a_change(problem):
     for last, best in ((5, 1), (0, 0)):
         study = {"seeds": 2, "max_evaluations": 60, "algorithms": {"canonical-plus": {}}}
-        psokit.compare(study | {"problems": [problem(last) | {"space": SPACE}]}, "out")
+        psokit.compare(
+            study | {"problems": [problem(last) | {"space": SPACE}]}, "out", report=False
+        )
         assert [each["fun"] for each in psokit.load_results("out")] == [best] * 2
 
 
