@@ -3,8 +3,10 @@ import os
 import subprocess
 import sys
 from importlib.util import find_spec
+from threading import current_thread, main_thread
 
 import pytest
+from forking import Forker
 from hypothesis import settings
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of many processes compiles psokit anew
@@ -27,15 +29,27 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def forker():
+    with (forker := Forker()).process:
+        yield forker
+
+
 @pytest.fixture
-def cli():
-    """Run the command line in a real process."""
+def cli(forker):
+    """Run the command line in a real process. With any option of `subprocess`, it is no fork."""
 
     def run(*arguments, code=0, **options):
-        command = [sys.executable, "-m", "psokit", *map(str, arguments)]
-        # On Windows a pipe would get the local code page.
-        env = {"PYTHONIOENCODING": "utf-8", **options.pop("env", os.environ)}
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", env=env, **options)
+        words = [*map(str, arguments)]
+        if sys.platform == "linux" and not options and current_thread() is main_thread():
+            done = forker.run(words)
+        else:
+            # On Windows a pipe would get the local code page.
+            env = {"PYTHONIOENCODING": "utf-8", **options.pop("env", os.environ)}
+            command = [sys.executable, "-m", "psokit", *words]
+            done = subprocess.run(
+                command, capture_output=True, encoding="utf-8", env=env, **options
+            )
         assert done.returncode == code, done.stderr
         return done
 
