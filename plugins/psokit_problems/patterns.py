@@ -13,7 +13,7 @@ _MARGIN = 2**16  # those on either side, so that no match is cut
 # Escapes and sets are passed over, and so are spaces that have a count of their own.
 _SPACES = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|\(\?<[=!][^)]*\)|(=?) +(?![ *+?{])")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\0\ufeff]")  # colours, padding and byte order marks
-_WITHIN_WORD = re.compile(r"(?<=[^\W\d])\w")  # as `loss` is in `val_loss`
+_WITHIN_WORD = re.compile(r"(?<=[A-Za-z_])[A-Za-z_]")  # as `loss` is in `val_loss`
 _EXPONENT = re.compile(r"(?<=[\d.])[eEdD][+-]?\d+")
 
 
