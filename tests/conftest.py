@@ -11,6 +11,7 @@ from hypothesis import settings
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of many processes compiles psokit anew
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("MALLOC_TOP_PAD_", str(2**26))  # so that glibc faults in fewer pages
 os.environ.setdefault("MPLBACKEND", "Agg")
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -22,6 +23,7 @@ MISSING = [name for name in OPTIONAL if find_spec(name) is None]
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks through all the libraries that the tests import
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -50,6 +50,7 @@ if __name__ == "__main__":
         with suppress(ModuleNotFoundError):
             import_module(name)
     gc.freeze()
+    gc.set_threshold(50_000)
     for line in sys.stdin:
         if (child := os.fork()) == 0:
             become_command(*json.loads(line))

@@ -50,11 +50,8 @@ def batches(cost, space, budget, **options):
     return seen
 
 
-@pytest.mark.parametrize(
-    "strategy", [*psokit_adaptive.psokit_strategies(), LearnedAxes(diagonal=True)], ids=repr
-)
-def test_each_part_conforms(strategy):
-    check_strategy(strategy)
+def test_the_diagonal_rule_conforms_too():
+    check_strategy(LearnedAxes(diagonal=True))
 
 
 def test_learning_the_axes_is_what_solves_a_slanting_valley():
