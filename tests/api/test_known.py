@@ -214,7 +214,8 @@ def test_a_resume_does_not_pass_over_other_known_points():
         run(write("known.csv", f"{CLEAN}4.0,1.0,0,=a,1\n"), **saved)
 
 
-@pytest.mark.parametrize(("unit", "seed"), [(1, 0), (1e-9, 1), (1, 2)])
+@pytest.mark.parametrize("unit", [1, 1e-9])
+@pytest.mark.parametrize("seed", range(3))
 def test_points_that_meet_an_equality_leave_its_tolerance_as_it_is(unit, seed):
     def cost(x):
         return float(((x - [0.5, 0.1, 0.2]) ** 2).sum())  # the least on the plane is 0.04 / 3
